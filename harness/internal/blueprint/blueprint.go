@@ -22,10 +22,11 @@ const (
 	Binary = "/usr/local/bin/pq5g"
 )
 
-// Network is a lab's nodes and the wires between them. It has no way out.
+// Network is a lab's nodes and the wires between them. It has no way out but its Uplink.
 type Network struct {
-	Nodes []Node `json:"nodes"`
-	Wires []Wire `json:"wires"`
+	Nodes  []Node  `json:"nodes"`
+	Wires  []Wire  `json:"wires"`
+	Uplink *Uplink `json:"uplink,omitempty"`
 	// Shaper is what shapes the wires that have a Shape: netem, user, or auto, which it is if absent.
 	Shaper string `json:"shaper,omitempty"`
 }
@@ -42,7 +43,22 @@ type Node struct {
 	Services []Service `json:"services,omitempty"`
 	// ChecksumFill adds the rule: iptables -t mangle -A POSTROUTING -p sctp -j CHECKSUM --checksum-fill
 	ChecksumFill bool `json:"checksum_fill,omitempty"`
+	// Image is a container image whose programs the node can run, beside those of the root tree.
+	Image string `json:"image,omitempty"`
+	// Needs is what the root tree's programs must be allowed here. Only containers are denied the rest.
+	Needs []Need `json:"needs,omitempty"`
 }
+
+// Need is a privilege.
+type Need string
+
+// The needs.
+const (
+	RawSockets Need = "raw-sockets"
+	Devices    Need = "devices" // TUN devices, routes and IPsec policies
+	EBPF       Need = "ebpf"
+	Namespaces Need = "namespaces"
+)
 
 // Service is destination NAT: what arrives for Virtual, in any protocol, goes to Real.
 type Service struct {
@@ -115,6 +131,11 @@ type Command struct {
 	Node string   `json:"node"`
 	Argv []string `json:"argv"`
 	Env  []string `json:"env,omitempty"`
+	// InImage takes the program, the root and the environment from the node's Image. It sees the node's network,
+	// /etc/hosts, LabDir, NodeDir and ResultsDir, and of the rest can count on writing only to /tmp.
+	InImage bool `json:"in_image,omitempty"`
+	// Dir is the working directory. Without it that is the image's, or else the root.
+	Dir string `json:"dir,omitempty"`
 }
 
 // Line is the command for people to read.
