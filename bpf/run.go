@@ -129,8 +129,8 @@ func (w *Watcher) summary() (document.WatchSummary, error) {
 	flaw := w.flaw
 	if err != nil {
 		flaw = "the counts could not be read"
-	} else if w.roster != nil && w.roster.Replaced() != "" {
-		flaw = fmt.Sprintf("interface %q was made anew, and the new one was not watched", w.roster.Replaced())
+	} else if name := w.replaced(); name != "" {
+		flaw = fmt.Sprintf("interface %q was made anew, and the new one was not watched", name)
 	}
 	w.ledger.Fill(&s, flaw)
 	return s, err

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"sync"
 	"time"
 
 	"pq5g/bpf/internal/packet"
 	"pq5g/bpf/internal/pcap"
-	"pq5g/bpf/internal/tap"
 	"pq5g/internal/fault"
 )
 
@@ -53,33 +53,13 @@ func (s *sorter) lose(packets uint64) packet.Tally {
 	return s.tally
 }
 
-type socketSource struct {
-	*tap.Tap
-	*sorter
+// openCapture knows standard input by the same name on every system.
+func openCapture(path string) (*os.File, error) {
+	if runtime.GOOS == "windows" && path == "/dev/stdin" {
+		return os.Stdin, nil
+	}
+	return os.Open(path)
 }
-
-func (s socketSource) Run(ctx context.Context, handle func(packet.Packet)) error {
-	return s.Tap.Run(ctx, func(f packet.Frame) error {
-		s.sort(f, handle)
-		return nil
-	}, func() error { return nil })
-}
-
-func (s socketSource) Tally() (packet.Tally, error) {
-	dropped, err := s.Dropped()
-	return s.lose(dropped), err
-}
-
-// noSource stands where only sockets or processes are watched.
-type noSource struct{}
-
-func (noSource) Run(ctx context.Context, _ func(packet.Packet)) error {
-	<-ctx.Done()
-	return nil
-}
-
-func (noSource) Tally() (packet.Tally, error) { return packet.Tally{}, nil }
-func (noSource) Close() error                 { return nil }
 
 type fileSource struct {
 	*os.File

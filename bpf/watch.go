@@ -5,21 +5,17 @@ package bpf
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
-	"os"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
 
-	"pq5g/bpf/internal/device"
 	"pq5g/bpf/internal/journal"
 	"pq5g/bpf/internal/keylog"
 	"pq5g/bpf/internal/ledger"
 	"pq5g/bpf/internal/metrics"
 	"pq5g/bpf/internal/packet"
-	"pq5g/bpf/internal/probe"
-	"pq5g/bpf/internal/tap"
 	"pq5g/internal/algo"
 	"pq5g/internal/document"
 	"pq5g/internal/fault"
@@ -32,32 +28,6 @@ const (
 	sourceSocket = "socket"
 	sourceFile   = "pcap"
 )
-
-// ResolveSource returns the source that a choice comes to in this process: "ebpf" or "socket".
-// It probes the kernel, and attaches to no interface. Its error names what lacks.
-func ResolveSource(choice string) (string, error) {
-	var err error
-	switch choice {
-	case SourceAuto:
-		ebpfErr := probe.Available()
-		if ebpfErr == nil {
-			return sourceEBPF, nil
-		}
-		if choice, err = sourceSocket, tap.Available(); err != nil {
-			return "", fmt.Errorf("source %s: %w; source %s: %w", sourceEBPF, ebpfErr, sourceSocket, err)
-		}
-	case sourceEBPF:
-		err = probe.Available()
-	case sourceSocket:
-		err = tap.Available()
-	default:
-		return "", fault.BadInputf("unknown source %q: want %s, %s or %s", choice, SourceAuto, sourceEBPF, sourceSocket)
-	}
-	if err != nil {
-		return "", fmt.Errorf("source %s: %w", choice, err)
-	}
-	return choice, nil
-}
 
 // ProtectAll stands for every interface that is watched, or for a file. Linux lets no interface have that name.
 const ProtectAll = "all"
@@ -89,13 +59,19 @@ type WatchOptions struct {
 	Metrics string // where to serve Prometheus metrics: a port on the loopback interface, or ADDRESS:PORT
 }
 
+// CaptureOptions say which IP packets to record.
+type CaptureOptions struct {
+	Interfaces []string     // none means all, including those made later
+	Inbound    bool         // only what arrives
+	To         []netip.Addr // only packets for these addresses, if there are any
+}
+
 // Watcher is a source that is ready to be decoded.
 type Watcher struct {
 	options    WatchOptions
 	source     source
 	sourceName string
 	interfaces []string
-	roster     *device.Roster
 	table      algo.Table
 	keys       *keylog.Log
 	// protected has the interfaces' names by index. A file is index 0, without a name.
@@ -163,7 +139,7 @@ func (w *Watcher) open() error {
 		}
 		w.protected[0] = ""
 	}
-	file, err := os.Open(o.File)
+	file, err := openCapture(o.File)
 	if err != nil {
 		return fault.Wrap(fault.BadInput, err)
 	}
@@ -194,76 +170,17 @@ func (w *Watcher) MetricsAddress() string {
 	return w.metrics.Addr().String()
 }
 
-func (w *Watcher) attach(sorter *sorter) error {
-	o := w.options
-	if len(o.Interfaces) == 0 && (o.Cgroup != "" || len(o.Processes) > 0) {
-		if o.XDP || len(o.Protected) > 0 || o.Signatures {
-			return fault.BadInputf("XDP, protected interfaces and signatures need an interface to watch")
-		}
-		w.source, w.sourceName = noSource{}, "none"
-		return nil
-	} else if len(o.Interfaces) == 0 {
-		return fault.BadInputf("no interface or file to watch")
-	}
-	devices, err := device.Find(o.Interfaces)
-	if err != nil {
-		return err
-	}
-	for _, d := range devices {
-		if _, ok := d.Type.Link(); !ok {
-			return fault.BadInputf("interface %q has hardware type %d: want Ethernet, loopback or raw IP", d.Name, d.Type)
-		}
-		w.interfaces = append(w.interfaces, d.Name)
-		if slices.Contains(o.Protected, d.Name) || slices.Contains(o.Protected, ProtectAll) {
-			w.protected[d.Index], w.protectedNames = d.Name, append(w.protectedNames, d.Name)
-		}
-	}
-	for _, name := range o.Protected {
-		if name != ProtectAll && !slices.Contains(w.protectedNames, name) {
-			return fault.BadInputf("protected interface %q is not among those that are watched", name)
-		}
-	}
-	if w.sourceName, err = ResolveSource(o.Source); err != nil {
-		return err
-	}
-	if w.roster, err = device.NewRoster(devices); err != nil {
-		return err
-	}
-	if o.XDP {
-		w.attachXDP(devices, sorter.sbi)
-	}
-	return w.attachSource(devices, sorter)
-}
-
-func (w *Watcher) attachSource(devices []device.Device, sorter *sorter) (err error) {
-	o := w.options
-	if w.sourceName == sourceEBPF {
-		var p *probe.Probe
-		if p, err = probe.Attach(probe.Options{Devices: devices, Inbound: o.Inbound, SBI: *sorter.sbi, Sealed: o.Signatures, Protected: w.protected}); err == nil {
-			w.source = p
-			return nil
-		} else if o.Source != SourceAuto {
-			return err
-		}
-	} else if o.Source == SourceAuto {
-		err = probe.Available()
-	}
-	if err != nil {
-		w.unavailable = append(w.unavailable, fmt.Sprintf("TC: %v; a packet socket is used instead", err))
-	}
-	t, socketErr := tap.Open(tap.Options{Devices: devices, Inbound: o.Inbound})
-	if socketErr != nil {
-		return errors.Join(err, socketErr)
-	}
-	w.source, w.sourceName = socketSource{t, sorter}, sourceSocket
-	return nil
-}
-
 // OverrideCodePoints takes NAME=CODE for each TLS algorithm that the peers number otherwise. It must come before Run.
 func (w *Watcher) OverrideCodePoints(overrides []string) (err error) {
 	w.table, err = algo.NewTable(overrides)
 	return err
 }
+
+// Unavailable names what the watch could not have, and what it does without it.
+func (w *Watcher) Unavailable() []string { return slices.Clone(w.unavailable) }
+
+// OnConnection has Run call f for each socket of the cgroup, as it closes or the run ends. It must come before Run.
+func (w *Watcher) OnConnection(f func(document.TCPConnection) error) { w.onConnection = f }
 
 // Source names what the watcher reads: "ebpf", "socket", "pcap" or "none".
 func (w *Watcher) Source() string { return w.sourceName }
@@ -277,9 +194,6 @@ func (w *Watcher) Close() error {
 	err := w.closeProbes()
 	if w.source != nil {
 		err = errors.Join(err, w.source.Close())
-	}
-	if w.roster != nil {
-		err = errors.Join(err, w.roster.Close())
 	}
 	if w.metrics != nil {
 		w.metrics.Close() // Run has, if it was called

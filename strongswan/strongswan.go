@@ -5,10 +5,6 @@ import (
 	_ "embed" // the recipe
 	"fmt"
 	"strings"
-
-	"pq5g/internal/fault"
-	"pq5g/internal/suggest"
-	"pq5g/strongswan/internal/xfrm"
 )
 
 // The two implementations of ESP.
@@ -22,23 +18,6 @@ var recipe string
 
 // Recipe returns a shell script that, run inside a Debian 13 tree, builds strongSwan with ML-KEM into /out.
 func Recipe() string { return recipe }
-
-// ResolveESP turns auto, xfrm or libipsec into one of the last two, by trying an ESP state in a private namespace.
-func ResolveESP(choice string) (string, error) {
-	switch choice {
-	case LibIPsec:
-		return LibIPsec, nil
-	case XFRM, "auto":
-		err := xfrm.Probe()
-		if err == nil {
-			return XFRM, nil
-		} else if choice == XFRM {
-			return "", fmt.Errorf("this kernel cannot do ESP with AES-GCM (%w): use libipsec, or the guest runtime", err)
-		}
-		return LibIPsec, nil
-	}
-	return "", fault.Wrap(fault.BadInput, suggest.Unknown("ESP back end", choice, []string{"auto", XFRM, LibIPsec}))
-}
 
 // DaemonOptions is what differs between the daemons of a lab.
 type DaemonOptions struct {

@@ -35,7 +35,7 @@ func newEmulateCommand() *cobra.Command {
 	path := cmd.Flags().String("config", "", "the node's configuration `FILE`")
 	cobra.CheckErr(cmd.MarkFlagRequired("config"))
 	backend, output := sctpFlag(cmd), formatFlag(cmd)
-	cmd.AddCommand(newGNBCommand())
+	cmd.AddCommand(linuxOnly(newGNBCommand()))
 	cmd.AddCommand(newTLSServerCommand())
 	cmd.AddCommand(newWithdrawCommand())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -5,30 +5,14 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"pq5g/bpf"
 	"pq5g/internal/document"
-	"pq5g/internal/fault"
 	"pq5g/internal/plaintext"
 )
-
-// terminalSize returns the rows and columns of w, which must be a terminal.
-func terminalSize(w io.Writer) (rows, columns int, err error) {
-	if file, ok := w.(*os.File); ok {
-		if size, err := unix.IoctlGetWinsize(int(file.Fd()), unix.TIOCGWINSZ); err == nil && size.Row > 0 && size.Col > 0 {
-			return int(size.Row), int(size.Col), nil
-		} else if err == nil {
-			return 24, 80, nil // a serial line does not know
-		}
-	}
-	return 0, 0, fault.BadInputf("--live needs a terminal on standard output")
-}
 
 // watchLive runs a watcher, and meanwhile redraws its summary each second. It changes no mode of the terminal,
 // so there is none to restore after a kill.

@@ -4,6 +4,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"runtime"
 )
 
 // Class is a kind of failure. Its value is the exit code.
@@ -40,6 +41,11 @@ func Failedf(format string, args ...any) error {
 // BadInputf reports bad usage or input.
 func BadInputf(format string, args ...any) error {
 	return Wrap(BadInput, fmt.Errorf(format, args...))
+}
+
+// NeedsLinux reports something that this operating system cannot do.
+func NeedsLinux(what string) error {
+	return Wrap(CouldNotRun, fmt.Errorf("%s needs Linux, and this is %s: use a Linux host, virtual machine or container", what, runtime.GOOS))
 }
 
 // Of returns the outermost class of err.

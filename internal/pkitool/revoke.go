@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/x509"
 	"fmt"
+	"io"
 	"math/big"
 	"os"
 	"path/filepath"
@@ -11,8 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"pq5g/internal/dirlock"
 	"pq5g/internal/document"
 	"pq5g/internal/fault"
 	"pq5g/internal/pki"
@@ -108,19 +108,11 @@ func (o CRLOrder) revocations(ca *x509.Certificate) (list []pki.Revocation, err 
 }
 
 // lockFolder keeps two commands from continuing the same list, of which one would lose its entries. Close unlocks.
-func lockFolder(path string) (*os.File, error) {
+func lockFolder(path string) (io.Closer, error) {
 	if err := os.MkdirAll(path, 0o755); err != nil {
 		return nil, err
 	}
-	folder, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.Flock(int(folder.Fd()), unix.LOCK_EX); err != nil {
-		folder.Close()
-		return nil, fmt.Errorf("lock %s: %w", path, err)
-	}
-	return folder, nil
+	return dirlock.Wait(path)
 }
 
 // earlier returns what is at the path, or nil. Only an object of the same kind may be replaced unasked.

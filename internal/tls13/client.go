@@ -6,9 +6,9 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"time"
 
 	"pq5g/internal/algo"
+	"pq5g/internal/clock"
 )
 
 // Client completes a handshake on transport, and closes transport if that fails. The Trace is never nil.
@@ -115,9 +115,9 @@ func hostName(name string) string {
 func (h *clientHandshake) generateKeys(groups ...*algo.Group) error {
 	h.ephemeral, h.hello.shares = nil, nil
 	for i, group := range groups {
-		start := time.Now()
+		start := clock.Now()
 		key, err := group.GenerateKeyFrom(h.config.random())
-		h.trace.KeyGen += time.Since(start)
+		h.trace.KeyGen += clock.Since(start)
 		if err != nil {
 			return LocalAlert{InternalError, err}
 		}
@@ -196,9 +196,9 @@ func (h *clientHandshake) decapsulate(share keyShare) error {
 	}
 	key := h.ephemeral[i]
 	h.trace.Group, h.trace.ClientShare, h.trace.ClientShareSize = key.Group, key.Public, len(key.Public)
-	start := time.Now()
+	start := clock.Now()
 	shared, err := key.Decapsulate(share.data)
-	h.trace.Decap = time.Since(start)
+	h.trace.Decap = clock.Since(start)
 	if err != nil {
 		return abort(IllegalParameter, "ServerHello: %w", err)
 	}

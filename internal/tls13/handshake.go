@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/cryptobyte"
+
+	"pq5g/internal/clock"
 )
 
 // handshake is the state and the steps that both roles share.
@@ -39,11 +41,11 @@ func newHandshake(transport net.Conn, config *Config, isClient bool) *handshake 
 func (h *handshake) run(ctx context.Context, steps func() error, after func()) (*Conn, *Trace, error) {
 	stop := context.AfterFunc(ctx, func() { h.transport.Close() })
 	err := errors.Join(h.config.Check(), ctx.Err())
-	h.start = time.Now()
+	h.start = clock.Now()
 	if err == nil {
 		err = steps()
 	}
-	h.trace.Total = time.Since(h.start)
+	h.trace.Total = clock.Since(h.start)
 	h.report(err)
 	h.trace.BytesSent, h.trace.BytesReceived = h.written, h.in.total
 	h.trace.RecordsSent, h.trace.RecordsReceived = h.recordsWritten, h.in.records
@@ -98,7 +100,7 @@ func (h *handshake) startTranscript() {
 
 func (h *handshake) keep(m Message, sent bool) {
 	if h.config.KeepMessages {
-		h.trace.Messages = append(h.trace.Messages, TracedMessage{sent, m, time.Since(h.start)})
+		h.trace.Messages = append(h.trace.Messages, TracedMessage{sent, m, clock.Since(h.start)})
 	}
 }
 

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"pq5g/internal/algo"
+	"pq5g/internal/clock"
 	"pq5g/internal/pki"
 )
 
@@ -48,9 +48,9 @@ func (h *handshake) authenticate(s signer, stapled bool) error {
 		h.trace.Staple = m.staple
 	}
 	content := h.signedContent(h.isClient)
-	start := time.Now()
+	start := clock.Now()
 	signature, err := s.scheme.Sign(s.identity.Key, content)
-	h.trace.Sign = time.Since(start)
+	h.trace.Sign = clock.Since(start)
 	if err != nil {
 		return LocalAlert{InternalError, err}
 	}
@@ -82,16 +82,16 @@ func (h *handshake) verifyPeer(m *certificate, asked []uint16) error {
 
 func (h *handshake) verifyChain(staple []byte) error {
 	if h.config.VerifyChain != nil {
-		start := time.Now()
+		start := clock.Now()
 		err := h.config.VerifyChain(h.trace.Chain)
-		if h.trace.VerifyChain += time.Since(start); err != nil {
+		if h.trace.VerifyChain += clock.Since(start); err != nil {
 			return LocalAlert{chainAlert(err, BadCertificate), err}
 		}
 	}
 	if h.config.VerifyStaple != nil && staple != nil {
-		start := time.Now()
+		start := clock.Now()
 		err := h.config.VerifyStaple(h.trace.Chain, staple)
-		if h.trace.VerifyChain += time.Since(start); err != nil {
+		if h.trace.VerifyChain += clock.Since(start); err != nil {
 			return LocalAlert{chainAlert(err, BadStatusResponse), err}
 		}
 	}
@@ -121,7 +121,7 @@ func (h *handshake) readCertificateVerify() error {
 	if !slices.Contains(h.config.signatures(), scheme) {
 		return abort(IllegalParameter, "CertificateVerify uses the scheme %#04x, which was %w", proof.scheme, ErrNotOffered)
 	}
-	start := time.Now()
+	start := clock.Now()
 	key, err := algo.ParsePublicKey(h.trace.Chain[0].RawSubjectPublicKeyInfo)
 	if err != nil {
 		return LocalAlert{UnsupportedCert, err}
@@ -130,7 +130,7 @@ func (h *handshake) readCertificateVerify() error {
 		return abort(IllegalParameter, "CertificateVerify uses %s, which does not fit the certificate's key", scheme)
 	}
 	err = scheme.Verify(key, content, proof.signature)
-	h.trace.Verify = time.Since(start)
+	h.trace.Verify = clock.Since(start)
 	if err != nil {
 		return abort(DecryptError, "CertificateVerify: %w", err)
 	}

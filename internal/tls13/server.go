@@ -5,9 +5,9 @@ import (
 	"errors"
 	"net"
 	"slices"
-	"time"
 
 	"pq5g/internal/algo"
+	"pq5g/internal/clock"
 	"pq5g/internal/pki"
 )
 
@@ -148,9 +148,9 @@ func sameOffer(a, b *clientHello) bool {
 func (h *serverHandshake) encapsulate() error {
 	clientShare := h.hello.share(h.group.ID)
 	h.trace.ClientShare, h.trace.ClientShareSize = clientShare, len(clientShare)
-	start := time.Now()
+	start := clock.Now()
 	share, shared, err := h.group.EncapsulateFrom(h.config.random(), clientShare)
-	h.trace.Encap = time.Since(start)
+	h.trace.Encap = clock.Since(start)
 	if err != nil {
 		return abort(IllegalParameter, "ClientHello, read as %s: %w", h.group, err)
 	}

@@ -3,20 +3,21 @@ package journal
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"pq5g/internal/dirlock"
 	"pq5g/internal/document"
 	"pq5g/internal/fault"
 )
 
 // Journal is a log that is open for writing. It is for one goroutine.
 type Journal struct {
-	dir      *os.File // locked
+	dir      *os.File
+	lock     io.Closer
 	fileSize int64
 	files    int
 
@@ -40,10 +41,12 @@ func Open(dir string, fileSize int64, files int) (*Journal, error) {
 	if err != nil {
 		return nil, fault.BadInputf("log: %w", err)
 	}
-	if err = unix.Flock(int(j.dir.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+	if j.lock, err = dirlock.Try(dir); errors.Is(err, dirlock.ErrHeld) {
 		err = fmt.Errorf("another watch is writing to %s", dir)
 	} else if err == nil {
-		err = j.resume()
+		if err = j.resume(); err != nil {
+			err = errors.Join(err, j.lock.Close())
+		}
 	}
 	if err != nil {
 		return nil, errors.Join(fault.BadInputf("log: %w", err), j.dir.Close())
@@ -80,14 +83,15 @@ func (j *Journal) resume() error {
 	if err := j.openFile(); err != nil {
 		return err
 	}
-	if err := j.file.Truncate(j.size); err != nil {
+	_, err = j.file.Seek(j.size, io.SeekStart)
+	if err := errors.Join(err, j.file.Truncate(j.size)); err != nil {
 		return errors.Join(err, j.file.Close())
 	}
 	return nil
 }
 
 func (j *Journal) openFile() error {
-	file, err := os.OpenFile(fileName(j.dir.Name(), j.number), os.O_WRONLY|os.O_CREATE|os.O_APPEND|unix.O_NOFOLLOW, 0o640)
+	file, err := os.OpenFile(fileName(j.dir.Name(), j.number), os.O_WRONLY|os.O_CREATE|appendFlags, 0o640)
 	if err == nil {
 		j.file = file
 	}
@@ -162,7 +166,7 @@ func (j *Journal) prune() error {
 func (j *Journal) Head() string { return j.last.Hash }
 
 // Sync makes what was appended outlast a loss of power.
-func (j *Journal) Sync() error { return errors.Join(j.file.Sync(), j.dir.Sync()) }
+func (j *Journal) Sync() error { return errors.Join(j.file.Sync(), syncFolder(j.dir)) }
 
 // Close releases the folder.
-func (j *Journal) Close() error { return errors.Join(j.file.Close(), j.dir.Close()) }
+func (j *Journal) Close() error { return errors.Join(j.file.Close(), j.dir.Close(), j.lock.Close()) }

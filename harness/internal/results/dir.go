@@ -10,7 +10,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"pq5g/harness/internal/host"
@@ -44,10 +43,10 @@ func Create(parent, name string, now time.Time, owner host.User) (Dir, error) {
 		return Dir{}, err
 	}
 	latest := filepath.Join(parent, "latest")
-	if err := host.Repoint(latest, filepath.Base(made)); err != nil {
+	if err := pointLatest(latest, filepath.Base(made), owner); err != nil {
 		return Dir{}, errors.Join(fmt.Errorf("%s should be a link to the latest run; if it is a folder, move it away: %w", latest, err), os.Remove(made))
 	}
-	if err := errors.Join(owner.Give(made), owner.Give(latest)); err != nil {
+	if err := owner.Give(made); err != nil {
 		return Dir{}, err
 	}
 	root, err := os.OpenRoot(made)
@@ -158,6 +157,6 @@ func (d Dir) WriteText(name, text string) error {
 
 // Full reports whether the directory's disk has next to no room.
 func (d Dir) Full() bool {
-	var disk syscall.Statfs_t
-	return syscall.Statfs(d.Name(), &disk) == nil && disk.Blocks > 0 && disk.Bfree*uint64(disk.Bsize) < 256<<10
+	free, known := freeBytes(d.Name())
+	return known && free < 256<<10
 }

@@ -9,10 +9,10 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"syscall"
 
 	"pq5g/harness/internal/host"
 	"pq5g/harness/internal/results"
+	"pq5g/internal/dirlock"
 	"pq5g/internal/fault"
 )
 
@@ -32,12 +32,14 @@ func (s *study) open(name string, begin, resume func() error) (release func(), e
 	if err != nil {
 		return nil, err
 	}
-	lock, err := s.dir.Open(".")
-	if err != nil {
-		return nil, errors.Join(err, s.dir.Close())
+	lock, err := dirlock.Try(s.dir.Name())
+	release = func() {
+		if lock != nil {
+			lock.Close()
+		}
+		s.dir.Close()
 	}
-	release = func() { _, _ = lock.Close(), s.dir.Close() }
-	if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+	if errors.Is(err, dirlock.ErrHeld) {
 		err = fault.BadInputf("the study in %s is still going", s.dir.Name())
 	} else if err = fill(); err == nil { // a file system without locks does without
 		s.summary.Status, s.summary.Reason = results.Interrupted, reasonKilled

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"time"
 
+	"pq5g/internal/clock"
 	"pq5g/internal/document"
 	"pq5g/validator/internal/client"
 )
@@ -25,11 +26,11 @@ func (p Plan) fetch(ctx context.Context, offer client.Offer, began time.Time, sa
 	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Unix(1, 0)) })()
 	answers := bufio.NewReaderSize(conn, 64<<10)
 	size, err := p.get(conn, answers)
-	sample.LastByteMS, sample.BodyBytes = document.Milliseconds(time.Since(began)), size
+	sample.LastByteMS, sample.BodyBytes = document.Milliseconds(clock.Since(began)), size
 	if err == nil && p.Again {
-		began = time.Now()
+		began = clock.Now()
 		size, err = p.get(conn, answers)
-		if sample.ReusedMS = document.Milliseconds(time.Since(began)); err == nil && size != sample.BodyBytes {
+		if sample.ReusedMS = document.Milliseconds(clock.Since(began)); err == nil && size != sample.BodyBytes {
 			err = fmt.Errorf("%d bytes, and then %d", sample.BodyBytes, size)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"pq5g/internal/algo"
+	"pq5g/internal/clock"
 	"pq5g/internal/document"
 	"pq5g/validator/internal/client"
 )
@@ -26,11 +27,11 @@ func (p Plan) handshake(life context.Context, c *pair) (client.Attempt, slot) {
 	defer cancel()
 	var a client.Attempt
 	var h document.Handshake
-	began := time.Now()
+	began := clock.Now()
 	offer := client.Offer{
 		Group: c.group, Signatures: c.signatures, VerifyChain: len(p.Client.Roots) > 0, VerdictWait: p.Timeout,
 		Transport: func(conn net.Conn) net.Conn {
-			h.ConnectMS = document.Milliseconds(time.Since(began))
+			h.ConnectMS = document.Milliseconds(clock.Since(began))
 			return conn
 		},
 	}
@@ -82,16 +83,16 @@ func (p Plan) inPool(ctx context.Context, c *pair, slots []slot) time.Duration {
 			}
 		})
 	}
-	start := time.Now()
+	start := clock.Now()
 	close(begin)
 	workers.Wait()
-	return time.Since(start)
+	return clock.Since(start)
 }
 
 // atRate begins each handshake when it is due, however many are still open, and times it from then.
 func (p Plan) atRate(ctx context.Context, c *pair, slots []slot) time.Duration {
 	var running sync.WaitGroup
-	open, start := make(chan struct{}, p.Workers), time.Now()
+	open, start := make(chan struct{}, p.Workers), clock.Now()
 	offset := func(n int) time.Duration { return time.Duration(float64(n) / p.Rate * float64(time.Second)) }
 	begun := 0
 	for i := range slots {
@@ -103,7 +104,7 @@ func (p Plan) atRate(ctx context.Context, c *pair, slots []slot) time.Duration {
 		begun++
 		running.Go(func() {
 			defer func() { <-open }()
-			late := document.Milliseconds(time.Since(due))
+			late := document.Milliseconds(clock.Since(due))
 			_, slots[i] = p.handshake(ctx, c)
 			h := &slots[i].sample
 			if h.LateMS = late; h.Error == "" {
@@ -113,20 +114,20 @@ func (p Plan) atRate(ctx context.Context, c *pair, slots []slot) time.Duration {
 	}
 	running.Wait()
 	// The last of n is due after only n-1 intervals, which would put a quick server above the rate offered.
-	return max(time.Since(start), offset(begun))
+	return max(clock.Since(start), offset(begun))
 }
 
 // sleepUntil reports whether ctx is still live. Go's timers can be a millisecond late, which is more than a handshake
 // takes, so they cover only the long part of a wait.
 func sleepUntil(ctx context.Context, due time.Time) bool {
-	if long := time.Until(due) - 2*time.Millisecond; long > 0 {
+	if long := due.Sub(clock.Now()) - 2*time.Millisecond; long > 0 {
 		select {
 		case <-time.After(long):
 		case <-ctx.Done():
 		}
 	}
-	for ctx.Err() == nil && time.Now().Before(due) {
-		nap(time.Until(due))
+	for ctx.Err() == nil && clock.Now().Before(due) {
+		nap(due.Sub(clock.Now()))
 	}
 	return ctx.Err() == nil
 }

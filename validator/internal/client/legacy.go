@@ -7,8 +7,8 @@ import (
 	"errors"
 	"net"
 	"slices"
-	"time"
 
+	"pq5g/internal/clock"
 	"pq5g/validator/internal/hello"
 )
 
@@ -49,9 +49,9 @@ func (c *Client) openLegacy(ctx context.Context, transport net.Conn, offer Offer
 		config.CipherSuites = append(config.CipherSuites, suite.ID)
 	}
 	conn := tls.Client(wire, config)
-	start := time.Now()
+	start := clock.Now()
 	err := conn.HandshakeContext(ctx)
-	a.Trace.Total, wire.stopped = time.Since(start), true
+	a.Trace.Total, wire.stopped = clock.Since(start), true
 
 	a.Legacy.Reply = wire.Reply()
 	c.describe(&a.Connection, hello.Random(wire.sent), a.Legacy.Reply)

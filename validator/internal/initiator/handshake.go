@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"syscall"
 
 	"pq5g/internal/document"
 	"pq5g/internal/ike"
@@ -287,7 +286,7 @@ func (h *handshake) send(ctx context.Context, request [][]byte, read func(*ike.M
 		return answer, nil
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
-	case errors.Is(err, syscall.ECONNREFUSED):
+	case portClosed(err):
 		return nil, ending{document.IKEUnreachable, "the port is closed"}
 	case !errors.Is(err, errSilent):
 		return nil, ending{document.IKEUnreachable, err.Error()}

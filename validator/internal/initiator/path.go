@@ -8,7 +8,6 @@ import (
 	"net/netip"
 	"os"
 	"slices"
-	"syscall"
 	"time"
 
 	"pq5g/internal/ike"
@@ -40,6 +39,9 @@ func Dial(to netip.AddrPort, o Options) (*Path, error) {
 	conn, err := net.DialUDP("udp", net.UDPAddrFromAddrPort(netip.AddrPortFrom(o.Source, 0)), net.UDPAddrFromAddrPort(to))
 	if err != nil {
 		return nil, err
+	}
+	if err := hearICMP(conn); err != nil {
+		return nil, errors.Join(err, conn.Close())
 	}
 	p := &Path{Options: o, conn: conn, to: to, buffer: make([]byte, 1<<16)}
 	if to.Port() != ike.Port {
@@ -86,13 +88,13 @@ func (p *Path) roundTrip(ctx context.Context, request [][]byte, take func([]byte
 // attempt lets EMSGSIZE pass: the kernel has learnt of a smaller MTU, and will fragment the retransmission.
 func (p *Path) attempt(request [][]byte, take func([]byte) bool) error {
 	for _, datagram := range request {
-		if _, err := p.conn.Write(slices.Concat(p.marker, datagram)); err != nil && !errors.Is(err, syscall.EMSGSIZE) {
+		if _, err := p.conn.Write(slices.Concat(p.marker, datagram)); err != nil && !errors.Is(err, errTooLong) {
 			return err
 		}
 	}
 	for {
 		n, err := p.conn.Read(p.buffer)
-		if errors.Is(err, syscall.EMSGSIZE) {
+		if errors.Is(err, errTooLong) {
 			continue
 		} else if err != nil {
 			return err

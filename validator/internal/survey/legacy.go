@@ -8,8 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
+	"pq5g/internal/clock"
 	"pq5g/internal/document"
 	"pq5g/internal/pki"
 	"pq5g/internal/tls13"
@@ -43,13 +43,13 @@ func (s *Survey) tryLegacy(ctx context.Context) (client.Attempt, error) {
 // tryAnySuite reads the first flight of a server that has no suite in common with crypto/tls. One that signals a
 // higher version has TLS 1.3 with algorithms that we lack, and so an unknown level.
 func (s *Survey) tryAnySuite(ctx context.Context) (client.Attempt, bool) {
-	h, start := legacyHello(tls.VersionTLS12), time.Now()
+	h, start := legacyHello(tls.VersionTLS12), clock.Now()
 	reply, err := s.client.Greet(ctx, h)
 	chain := parseChain(reply)
 	if err != nil || chain == nil || reply.SignalsDowngrade && reply.Version == tls.VersionTLS12 {
 		return client.Attempt{}, false
 	}
-	trace := &tls13.Trace{Chain: chain, CertificateRequested: reply.CertificateRequested, Total: time.Since(start)}
+	trace := &tls13.Trace{Chain: chain, CertificateRequested: reply.CertificateRequested, Total: clock.Since(start)}
 	s.pace.measure(trace.Total)
 	s.control = func(ctx context.Context) bool {
 		_, err := s.client.Greet(ctx, h)

@@ -13,18 +13,13 @@ import (
 	"pq5g/internal/document"
 )
 
-// probes are the programs that a watch has only if they are asked for.
+// probes are what only a live watch has. The programs are there if they are asked for.
 type probes struct {
+	roster  *device.Roster
 	xdp     *probe.Counters
 	sockets *probe.Sockets
 	calls   *probe.Calls
 }
-
-// Unavailable names what the watch could not have, and what it does without it.
-func (w *Watcher) Unavailable() []string { return slices.Clone(w.unavailable) }
-
-// OnConnection has Run call f for each socket of the cgroup, as it closes or the run ends. It must come before Run.
-func (w *Watcher) OnConnection(f func(document.TCPConnection) error) { w.onConnection = f }
 
 func (w *Watcher) attachXDP(devices []device.Device, sbi *packet.Ports) {
 	var err error
@@ -111,9 +106,20 @@ func (p *probes) count(s *document.WatchSummary) (err error) {
 	return err
 }
 
+// replaced returns the name of an interface that was made anew, or "".
+func (p *probes) replaced() string {
+	if p.roster == nil {
+		return ""
+	}
+	return p.roster.Replaced()
+}
+
 func (p *probes) closeProbes() (err error) {
+	if p.roster != nil {
+		err = p.roster.Close()
+	}
 	if p.xdp != nil {
-		err = p.xdp.Close()
+		err = errors.Join(err, p.xdp.Close())
 	}
 	if p.sockets != nil {
 		err = errors.Join(err, p.sockets.Close())

@@ -17,8 +17,6 @@ import (
 	"pq5g/internal/nodeconfig"
 )
 
-const roleRIC = "ric"
-
 // serveRIC runs the near-RT RIC with its xApp.
 func serveRIC(ctx context.Context, node *nodeconfig.Node, o Options) (document.Function, error) {
 	doc := document.Function{Schema: document.FunctionSchema, Role: roleRIC, Served: []document.Served{}}

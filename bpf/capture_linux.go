@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net/netip"
 
 	"pq5g/bpf/internal/device"
 	"pq5g/bpf/internal/packet"
@@ -12,13 +11,6 @@ import (
 	"pq5g/bpf/internal/tap"
 	"pq5g/internal/document"
 )
-
-// CaptureOptions say which IP packets to record.
-type CaptureOptions struct {
-	Interfaces []string     // none means all, including those made later
-	Inbound    bool         // only what arrives
-	To         []netip.Addr // only packets for these addresses, if there are any
-}
 
 // Recorder is a packet socket whose packets are ready to be written.
 type Recorder struct {

@@ -11,17 +11,6 @@ import (
 
 const maxTimes = 10_000
 
-// TunnelOptions says what to do before the daemon's SAs are read.
-type TunnelOptions struct {
-	Socket   string // of VICI
-	Config   string // a file of tunnels to load; empty for none
-	Initiate bool   // bring up those of Config that this end initiates
-	// Establish names a connection to delete and set up anew, Times times. No traffic crosses it meanwhile.
-	Establish string
-	Times     int
-	Trials
-}
-
 // Tunnels returns the live SAs. Where a tunnel fails to come up, it returns those that did beside the error.
 func Tunnels(ctx context.Context, o TunnelOptions) (*document.Tunnels, error) {
 	config := new(nodeconfig.Tunnels)

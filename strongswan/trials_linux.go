@@ -14,18 +14,6 @@ import (
 	"pq5g/strongswan/internal/charon"
 )
 
-// Trials is the evidence to collect beyond the SAs as they are.
-type Trials struct {
-	// Rekey replaces every IKE SA and child SA that is up, with echo requests flowing.
-	Rekey bool
-	// DPD waits for a liveness check on each tunnel.
-	DPD bool
-	// Cover names flows that the tunnels must protect, each as n3=PEER or n3=LOCAL,PEER.
-	Cover []string
-	// Ping names hosts behind the tunnels that answer echo requests.
-	Ping []string
-}
-
 // resolvedTrials has addresses in place of names.
 type resolvedTrials struct {
 	Trials

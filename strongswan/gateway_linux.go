@@ -14,20 +14,6 @@ import (
 	"pq5g/strongswan/internal/sandbox"
 )
 
-// GatewayOptions describes a tunnel to someone else's gateway. Only Gateway, Cert, Key and CA are needed.
-type GatewayOptions struct {
-	Gateway           string // HOST or HOST:PORT
-	Source            string // the local address to send from
-	Cert, Key, CA     string // files
-	PPK               string // a file with the key in hex
-	PPKID             string
-	ID, RemoteID      string // in strongSwan's syntax
-	Proposal, ESP     string // likewise
-	LocalTS, RemoteTS []string
-	VirtualIP         bool      // ask the gateway for the local address
-	Log               io.Writer // for the daemon's; may be nil
-}
-
 // Gateway is a tunnel whose options have been read and checked.
 type Gateway struct {
 	options GatewayOptions
