@@ -67,6 +67,7 @@ bench: build
 	$(GOTEST) -run '^$$' -bench DefaultExperiment -benchtime 5x ./e2e
 	$(GOTEST) -run '^$$' -bench 'Scale|Throughput' -benchtime 3x -timeout 60m ./e2e
 	$(GOTEST) -run '^$$' -bench 'Validate|Compare' -benchtime 1x -timeout 60m ./e2e
+	go test -run '^$$' -bench RunList ./harness/internal/console
 	$(MAKE) bench-watch
 
 bench-watch:
@@ -86,4 +87,5 @@ $(LINTER):
 generate:
 	go generate ./bpf/...
 	go test ./harness/internal/schemas -update
+	go test ./harness/internal/console -run OpenAPIMatches -update
 	go test ./validator -run Catalogue -update-catalogue

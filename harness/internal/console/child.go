@@ -1,0 +1,85 @@
+package console
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"sync"
+	"time"
+
+	"pq5g/internal/plaintext"
+)
+
+// patience is how long a cancelled job has to save what it measured, before it is killed.
+const patience = time.Minute
+
+// capped keeps up to maxOutput bytes, and drops the rest so that the writer never blocks.
+type capped struct {
+	data []byte
+	over bool
+}
+
+func (c *capped) Write(p []byte) (int, error) {
+	if c.over = c.over || len(c.data)+len(p) > maxOutput; !c.over {
+		c.data = append(c.data, p...)
+	}
+	return len(p), nil
+}
+
+// runChild runs pq5g, and passes each line of its standard error to say. Unless there is an error, there is an exit code.
+func runChild(ctx context.Context, program string, t task, say func(pid int, line string)) (output []byte, code *int, err error) {
+	// The child hears of the console's death through the thread that started it, so that must not end sooner.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var stdout capped
+	cmd := exec.CommandContext(ctx, program, t.args...)
+	cmd.WaitDelay, cmd.Stdout = patience, &stdout
+
+	var feeding sync.WaitGroup
+	defer feeding.Wait()
+	for _, text := range t.inputs {
+		r, w, err := os.Pipe()
+		if err != nil {
+			return nil, nil, err
+		}
+		defer r.Close() // which ends a write that the child did not read
+		cmd.ExtraFiles = append(cmd.ExtraFiles, r)
+		feeding.Go(func() {
+			_, _ = io.WriteString(w, text)
+			_ = w.Close()
+		})
+	}
+	if err := adopt(cmd); err != nil {
+		return nil, nil, err
+	}
+	stderr, err := cmd.StderrPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	for lines := bufio.NewReaderSize(stderr, 4096); ; { // a longer line comes in pieces
+		line, _, err := lines.ReadLine()
+		if err != nil {
+			break
+		}
+		if len(bytes.TrimSpace(line)) > 0 {
+			say(cmd.Process.Pid, plaintext.Line(string(line)))
+		}
+	}
+	err = cmd.Wait()
+	if cmd.ProcessState == nil || !cmd.ProcessState.Exited() {
+		return nil, nil, errors.Join(errors.New("the job was killed"), err)
+	}
+	if code = new(cmd.ProcessState.ExitCode()); stdout.over {
+		return nil, code, fmt.Errorf("its result has more than %d MiB", maxOutput>>20)
+	}
+	return stdout.data, code, nil
+}
