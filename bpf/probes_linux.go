@@ -31,7 +31,7 @@ func (w *Watcher) attachXDP(devices []device.Device, sbi *packet.Ports) {
 // attachInside attaches what has no fallback.
 func (w *Watcher) attachInside() (err error) {
 	if w.options.Cgroup != "" {
-		if w.sockets, err = probe.AttachSockets(w.options.Cgroup); err != nil {
+		if w.sockets, err = probe.AttachSockets(append([]string{w.options.Cgroup}, w.options.MoreCgroups...)); err != nil {
 			return err
 		}
 	}

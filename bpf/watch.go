@@ -51,9 +51,11 @@ type WatchOptions struct {
 	Scanners  []string // addresses and prefixes
 	Names     []string // ADDRESS=NAME
 
-	XDP       bool   // count arrivals with XDP as well
-	Cgroup    string // the folder of a cgroup whose TCP sockets are watched
-	Processes []int  // whose libcrypto or crypto/tls is probed
+	XDP    bool   // count arrivals with XDP as well
+	Cgroup string // the folder of a cgroup whose TCP sockets are watched
+	// MoreCgroups are watched beside Cgroup. None may lie within another.
+	MoreCgroups []string
+	Processes   []int // whose libcrypto or crypto/tls is probed
 
 	Log     LogOptions
 	Metrics string // where to serve Prometheus metrics: a port on the loopback interface, or ADDRESS:PORT

@@ -4,9 +4,13 @@ package harness
 import (
 	"context"
 	"io"
+	"os"
+	"os/exec"
 
+	"pq5g/harness/internal/agent"
 	"pq5g/harness/internal/doctor"
 	"pq5g/harness/internal/host"
+	"pq5g/harness/internal/registry"
 	"pq5g/harness/internal/runtimes"
 	"pq5g/harness/internal/spec"
 	"pq5g/internal/document"
@@ -17,14 +21,40 @@ import (
 // BecomeRoot starts the calling program again through sudo, unless it runs as root already.
 func BecomeRoot(progress io.Writer) error { return host.BecomeRoot(progress) }
 
+// BecomeRootForLabs is BecomeRoot, unless the user has labs of containers, or root has started none.
+func BecomeRootForLabs(progress io.Writer) error {
+	if registry.OnlyRootKnows() {
+		return host.BecomeRoot(progress)
+	}
+	return nil
+}
+
+// Detach keeps the terminal's signals from a child that is to own a lab.
+func Detach(owner *exec.Cmd) { owner.SysProcAttr = host.Detached() }
+
+// OwnerIsUp is called by such a child once its lab is up, and lets go of the terminal.
+func OwnerIsUp() error {
+	if os.Getenv(runtimes.InsideVariable) != "" { // its output is the container's log
+		return agent.MarkHealthy()
+	}
+	return host.LetGoOfTerminal()
+}
+
+// Agent is AgentContext without a context.
+func Agent(args []string, stdout io.Writer) error {
+	return AgentContext(context.Background(), args, stdout)
+}
+
 // Setup installs and builds what a runtime lacks, through sudo if need be.
 func Setup(ctx context.Context, runtime string, progress io.Writer) error {
 	r, err := runtimes.Get(runtime)
 	if err != nil {
 		return fault.Wrap(fault.BadInput, suggest.Unknown("runtime", runtime, spec.Runtimes()))
 	}
-	if err := host.BecomeRoot(progress); err != nil {
-		return err
+	if !r.Containers {
+		if err := host.BecomeRoot(progress); err != nil {
+			return err
+		}
 	}
 	return r.Prepare(ctx, progress)
 }

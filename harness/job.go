@@ -13,6 +13,7 @@ import (
 	"pq5g/harness/internal/lab"
 	"pq5g/harness/internal/plan"
 	"pq5g/harness/internal/results"
+	"pq5g/harness/internal/runtimes"
 	"pq5g/harness/internal/spec"
 	"pq5g/harness/internal/study"
 	"pq5g/internal/fault"
@@ -178,6 +179,14 @@ func (o Options) fromManifest() (in inputs, e *spec.Experiment, err error) {
 
 // Plan returns the lab that the job starts: in a study, that of its first condition.
 func (j *Job) Plan() *Plan { return j.options.Conditions[0].Plan }
+
+// NeedsRoot reports whether the job's runtime does.
+func (j *Job) NeedsRoot() bool { return needsRoot(j.Plan()) }
+
+func needsRoot(p *Plan) bool {
+	r, _ := runtimes.Get(p.Topology.Runtime) // checked on loading
+	return !r.Containers
+}
 
 // Runs names the condition of each run of a study, in order. It is empty for a single run.
 func (j *Job) Runs() (conditions []string) {

@@ -80,7 +80,7 @@ func Exec(ctx context.Context, l Lab, node string, argv []string, stdin io.Reade
 		p.Signal(syscall.SIGINT)
 	}
 	if exit, ok := errors.AsType[agent.ExitError](p.Wait()); ok {
-		return exit.Code(), nil
+		return exit.Code, nil
 	}
 	return 0, p.Wait()
 }

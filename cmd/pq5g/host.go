@@ -39,7 +39,7 @@ func printDoctor(w io.Writer, d document.Doctor) error {
 
 func newSetupCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "setup", Short: "Install and build what a lab needs; a first run does this by itself", Args: cobra.NoArgs}
-	runtime := cmd.Flags().String("runtime", "netns", "netns, or guest to add QEMU and the guest's kernel")
+	runtime := cmd.Flags().String("runtime", "netns", "netns; guest, to add QEMU and its kernel; or compose or kind, for the image")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return harness.Setup(cmd.Context(), *runtime, cmd.ErrOrStderr())
 	}
@@ -76,6 +76,8 @@ func printList(w io.Writer, l document.List) error {
 func newAgentCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "agent", Hidden: true, DisableFlagParsing: true,
-		RunE: func(cmd *cobra.Command, args []string) error { return harness.Agent(args, cmd.OutOrStdout()) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return harness.AgentContext(cmd.Context(), args, cmd.OutOrStdout())
+		},
 	}
 }

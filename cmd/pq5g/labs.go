@@ -19,7 +19,7 @@ import (
 func labFlag(cmd *cobra.Command) func() (harness.Lab, error) {
 	name := cmd.Flags().String("lab", "", "the lab's `name`, if several are up")
 	return func() (harness.Lab, error) {
-		if err := harness.BecomeRoot(cmd.ErrOrStderr()); err != nil {
+		if err := harness.BecomeRootForLabs(cmd.ErrOrStderr()); err != nil {
 			return harness.Lab{}, err
 		}
 		return harness.FindLab(*name)
@@ -27,7 +27,7 @@ func labFlag(cmd *cobra.Command) func() (harness.Lab, error) {
 }
 
 func allLabs(cmd *cobra.Command) (harness.Status, error) {
-	if err := harness.BecomeRoot(cmd.ErrOrStderr()); err != nil {
+	if err := harness.BecomeRootForLabs(cmd.ErrOrStderr()); err != nil {
 		return harness.Status{}, err
 	}
 	return harness.Labs()
@@ -124,7 +124,10 @@ func newDownCommand() *cobra.Command {
 		for _, l := range status.Labs {
 			err = errors.Join(err, down(l))
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return harness.BecomeRootForLabs(cmd.ErrOrStderr()) // for those that were started with root, if these were not
 	}
 	return cmd
 }

@@ -73,7 +73,7 @@ func newRootCommand() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Experiments:", newRunCommand(), newPaperCommand(), newListCommand(), newReportCommand(), newVerifyCommand(), newCompareCommand(), newServeCommand())
+	group("Experiments:", newRunCommand(), newPaperCommand(), newListCommand(), newReportCommand(), newVerifyCommand(), newCompareCommand(), newExportCommand(), newServeCommand())
 	group("A lab by hand:", newUpCommand(), newStatusCommand(), newExecCommand(), newLogsCommand(), newDownCommand())
 	group("Tools, in a lab or alone:",
 		newValidateCommand(), newProbeCommand(), newBenchCommand(), newHandshakeCommand(),

@@ -35,7 +35,7 @@ else on its own topology, and write one report.`,
 		if err != nil {
 			return err
 		}
-		return runAsRoot(cmd, *f, paper.Run)
+		return runLabs(cmd, *f, paper)
 	}
 	return cmd
 }

@@ -19,13 +19,17 @@ import (
 	"pq5g/internal/plaintext"
 )
 
+func planFlags(cmd *cobra.Command, o *harness.Options) {
+	cmd.Flags().Uint64Var(&o.Seed, "seed", 1, "derives subscribers and instance IDs")
+	cmd.Flags().StringArrayVar(&o.Set, "set", nil, "override a value of the topology, as `key=value` (repeatable)")
+}
+
 // labFlags adds the flags that run and up share. The function that it returns gives the options, once they are parsed.
 func labFlags(cmd *cobra.Command) func(topology string) harness.Options {
 	var o harness.Options
-	runtime := cmd.Flags().String("runtime", "", "netns or guest (default: the topology's)")
+	runtime := cmd.Flags().String("runtime", "", "netns, guest, compose or kind (default: the topology's)")
 	cmd.Flags().StringVar(&o.Out, "out", "results", "the `folder` in which the dated result directory is made")
-	cmd.Flags().Uint64Var(&o.Seed, "seed", 1, "derives subscribers and instance IDs")
-	cmd.Flags().StringArrayVar(&o.Set, "set", nil, "override a value of the topology, as `key=value` (repeatable)")
+	planFlags(cmd, &o)
 	return func(topology string) harness.Options {
 		if *runtime != "" {
 			o.Set = append(o.Set, "runtime="+*runtime)
@@ -100,17 +104,25 @@ func newRunCommand() *cobra.Command {
 			}
 			return emit(cmd, *f, job.Plan(), printPlan)
 		}
-		return runAsRoot(cmd, *f, job.Run)
+		return runLabs(cmd, *f, job)
 	}
 	return cmd
 }
 
-func runAsRoot(cmd *cobra.Command, f format, run func(context.Context) (*harness.Outcome, error)) error {
-	if err := harness.BecomeRoot(cmd.ErrOrStderr()); err != nil {
-		return err
+// labJob is a run, a study or the papers.
+type labJob interface {
+	NeedsRoot() bool
+	Run(context.Context) (*harness.Outcome, error)
+}
+
+func runLabs(cmd *cobra.Command, f format, job labJob) error {
+	if job.NeedsRoot() {
+		if err := harness.BecomeRoot(cmd.ErrOrStderr()); err != nil {
+			return err
+		}
 	}
 	signal.Ignore(syscall.SIGPIPE) // a reader that leaves, as tee does on Ctrl-C, must not cost the results
-	outcome, err := run(cmd.Context())
+	outcome, err := job.Run(cmd.Context())
 	if outcome == nil {
 		return err
 	}

@@ -15,9 +15,6 @@ import (
 	"pq5g/harness"
 )
 
-// ownerVariable marks the background process that owns a lab.
-const ownerVariable = "PQ5G_LAB_OWNER"
-
 func newUpCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "up TOPO",
@@ -26,7 +23,7 @@ func newUpCommand() *cobra.Command {
 	}
 	options, f := labFlags(cmd), formatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		isOwner := os.Getenv(ownerVariable) != ""
+		isOwner := os.Getenv(harness.OwnerVariable) != ""
 		if !isOwner && os.Geteuid() == 0 {
 			return startOwner(cmd)
 		}
@@ -34,12 +31,14 @@ func newUpCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if !isOwner { // the files are sound, so sudo is worth asking
+		if !isOwner && job.NeedsRoot() { // the files are sound, so sudo is worth asking
 			return harness.BecomeRoot(cmd.ErrOrStderr())
+		} else if !isOwner {
+			return startOwner(cmd)
 		}
 		signal.Ignore(syscall.SIGPIPE) // the command that started this one may be killed
 		_, err = job.Hold(cmd.Context(), func(l harness.Lab) error {
-			return errors.Join(emit(cmd, *f, l.Status(), printUp), letGoOfTerminal())
+			return errors.Join(emit(cmd, *f, l.Status(), printUp), harness.OwnerIsUp())
 		})
 		return err
 	}
@@ -64,8 +63,8 @@ func startOwner(cmd *cobra.Command) error {
 	}
 	owner := exec.Command(self, os.Args[1:]...)
 	owner.Stdin = os.Stdin
-	owner.Env = append(os.Environ(), ownerVariable+"=1")
-	owner.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	owner.Env = append(os.Environ(), harness.OwnerVariable+"=1")
+	harness.Detach(owner)
 	stdout, outErr := owner.StdoutPipe()
 	stderr, errErr := owner.StderrPipe()
 	if err := errors.Join(outErr, errErr); err != nil {
@@ -85,16 +84,4 @@ func startOwner(cmd *cobra.Command) error {
 		return exitCode(exit.ExitCode())
 	}
 	return errors.New("the lab's owner ended before the lab was up")
-}
-
-func letGoOfTerminal() error {
-	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
-	if err != nil {
-		return err
-	}
-	defer null.Close()
-	for fd := range 3 {
-		err = errors.Join(err, syscall.Dup3(int(null.Fd()), fd, 0))
-	}
-	return err
 }

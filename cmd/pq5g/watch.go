@@ -50,7 +50,14 @@ key log, and else the signature's class is inferred from sizes.`,
 	flags.StringSliceVar(&o.Names, "name", nil, "show an address under a name, as `ADDRESS=NAME`; can be repeated")
 	flags.BoolVar(&o.gate, "gate", false, "exit with 1 if the verdict is fail, and with 3 if it is inconclusive")
 	flags.BoolVar(&o.XDP, "xdp", false, "also count what arrives with an XDP program")
-	flags.StringVar(&o.Cgroup, "cgroup", "", "read MSS, cwnd, RTT and retransmissions of the TCP sockets of the cgroup in this `folder`")
+	flags.Func("cgroup", "read MSS, cwnd, RTT and retransmissions of the TCP sockets of the cgroup in this `folder` (repeatable)", func(folder string) error {
+		if o.Cgroup == "" {
+			o.Cgroup = folder
+		} else {
+			o.MoreCgroups = append(o.MoreCgroups, folder)
+		}
+		return nil
+	})
 	flags.StringVar(&o.connections, "connections", "", "write each of those sockets to this `file`, as a line of JSON")
 	flags.IntSliceVar(&o.Processes, "pid", nil, "time the calls into libcrypto and strongSwan's ML-KEM of this `process`, or count its groups if it is in Go; can be repeated")
 	flags.StringVar(&o.Log.Dir, "log", "", "keep a rolling, hash-chained log in this `folder`")

@@ -47,6 +47,11 @@ func (c *Client) Claims(namespace string) Resource[corev1.PersistentVolumeClaim]
 	return Resource[corev1.PersistentVolumeClaim]{c, core, "persistentvolumeclaims", namespace}
 }
 
+// ServiceAccounts are a namespace's ServiceAccounts.
+func (c *Client) ServiceAccounts(namespace string) Resource[corev1.ServiceAccount] {
+	return Resource[corev1.ServiceAccount]{c, core, "serviceaccounts", namespace}
+}
+
 // Services are a namespace's Services.
 func (c *Client) Services(namespace string) Resource[corev1.Service] {
 	return Resource[corev1.Service]{c, core, "services", namespace}

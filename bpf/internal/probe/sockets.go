@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -40,13 +42,22 @@ type Sockets struct {
 	unwatched atomic.Uint64
 }
 
-// AttachSockets starts to watch the TCP connections that the processes in and below a cgroup establish from now on.
-func AttachSockets(cgroup string) (*Sockets, error) {
-	var fs unix.Statfs_t
-	if err := unix.Statfs(cgroup, &fs); err != nil {
-		return nil, fault.BadInputf("cgroup %s: %w", cgroup, err)
-	} else if fs.Type != unix.CGROUP2_SUPER_MAGIC || unix.Access(cgroup+"/cgroup.procs", unix.F_OK) != nil {
-		return nil, fault.BadInputf("%s is no folder of cgroup version 2, such as /sys/fs/cgroup or /sys/fs/cgroup/unified", cgroup)
+// AttachSockets starts to watch the TCP connections that the processes in and below some cgroups establish from now on.
+func AttachSockets(cgroups []string) (*Sockets, error) {
+	var seen []string
+	for _, cgroup := range cgroups {
+		var fs unix.Statfs_t
+		if err := unix.Statfs(cgroup, &fs); err != nil {
+			return nil, fault.BadInputf("cgroup %s: %w", cgroup, err)
+		} else if fs.Type != unix.CGROUP2_SUPER_MAGIC || unix.Access(cgroup+"/cgroup.procs", unix.F_OK) != nil {
+			return nil, fault.BadInputf("%s is no folder of cgroup version 2, such as /sys/fs/cgroup or /sys/fs/cgroup/unified", cgroup)
+		}
+		path, _ := filepath.Abs(cgroup)
+		path += "/"
+		if slices.ContainsFunc(seen, func(other string) bool { return strings.HasPrefix(path, other) || strings.HasPrefix(other, path) }) {
+			return nil, fault.BadInputf("the cgroup %s overlaps another, and its sockets would count twice", cgroup)
+		}
+		seen = append(seen, path)
 	}
 	s := &Sockets{open: map[uint64]*document.TCPConnection{}}
 	err := loadSocketsObjects(&s.objects, nil)
@@ -56,11 +67,13 @@ func AttachSockets(cgroup string) (*Sockets, error) {
 	if s.ring, err = ringbuf.NewReader(s.objects.Events); err != nil {
 		return nil, errors.Join(err, s.objects.Close())
 	}
-	l, err := link.AttachCgroup(link.CgroupOptions{Path: cgroup, Attach: ebpf.AttachCGroupSockOps, Program: s.objects.WatchSockets})
-	if err != nil {
-		return nil, errors.Join(explain("attach sock_ops to "+cgroup, err), s.Close())
+	for _, cgroup := range cgroups {
+		l, err := link.AttachCgroup(link.CgroupOptions{Path: cgroup, Attach: ebpf.AttachCGroupSockOps, Program: s.objects.WatchSockets})
+		if err != nil {
+			return nil, errors.Join(explain("attach sock_ops to "+cgroup, err), s.Close())
+		}
+		s.links = append(s.links, l)
 	}
-	s.links = append(s.links, l)
 	return s, nil
 }
 

@@ -1,12 +1,14 @@
 package agent
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"syscall"
 
 	"github.com/hashicorp/yamux"
@@ -59,13 +61,14 @@ func (open Client) Build(ctx context.Context, n blueprint.Network) error {
 	return s.Close()
 }
 
-// ShowCgroup makes the agent's cgroup a node's blueprint.CgroupDir. It fails unless sock_ops can attach there.
-func (open Client) ShowCgroup(ctx context.Context, node string) error {
-	s, _, err := open.request(ctx, request{ShowCgroup: node})
+// ShowCgroup returns the folders, as a node now sees them, of the cgroups that hold the lab's processes.
+// It fails unless sock_ops can attach there.
+func (open Client) ShowCgroup(ctx context.Context, node string) ([]string, error) {
+	s, reply, err := open.request(ctx, request{ShowCgroup: node})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return s.Close()
+	return reply.Folders, s.Close()
 }
 
 // ChecksumErrors returns how many SCTP packets a node's kernel has dropped for their checksums.
@@ -86,24 +89,6 @@ type Process struct {
 	err    error
 }
 
-// ExitError is the end of a process that did not exit with 0.
-type ExitError struct{ Status syscall.WaitStatus }
-
-func (e ExitError) Error() string {
-	if e.Status.Signaled() {
-		return fmt.Sprintf("ended by signal %d (%s)", e.Status.Signal(), e.Status.Signal())
-	}
-	return fmt.Sprintf("exit code %d", e.Code())
-}
-
-// Code returns the exit code as a shell would report it.
-func (e ExitError) Code() int {
-	if e.Status.Signaled() {
-		return 128 + int(e.Status.Signal())
-	}
-	return e.Status.ExitStatus()
-}
-
 // Start starts a command. ctx bounds only the starting. The process's input stays open until Feed ends it.
 func (open Client) Start(ctx context.Context, c blueprint.Command, stdout, stderr io.Writer) (*Process, error) {
 	s, reply, err := open.request(ctx, request{Run: &c})
@@ -119,14 +104,29 @@ func (open Client) Start(ctx context.Context, c blueprint.Command, stdout, stder
 	return p, nil
 }
 
+// Run runs a command to its end, or until ctx ends. Its error has what the command printed on standard error.
+func (open Client) Run(ctx context.Context, c blueprint.Command, stdin io.Reader, stdout io.Writer) error {
+	var stderr bytes.Buffer
+	p, err := open.Start(ctx, c, stdout, &stderr)
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, p.Abandon)()
+	p.Feed(cmp.Or[io.Reader](stdin, strings.NewReader("")))
+	if err := p.Wait(); err != nil {
+		return cmp.Or(context.Cause(ctx), fmt.Errorf("%w: %s", err, strings.TrimPrefix(strings.TrimSpace(stderr.String()), "pq5g: ")))
+	}
+	return nil
+}
+
 func (p *Process) follow(stdout, stderr io.Writer) error {
 	for {
 		f, err := p.stream.receive()
 		switch {
 		case err != nil:
 			return ErrGone
-		case f.Exited && f.Status != 0:
-			return ExitError{f.Status}
+		case f.Exited && f.Exit.Code != 0:
+			return f.Exit
 		case f.Exited:
 			return nil
 		case f.StdinTaken:

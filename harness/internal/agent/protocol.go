@@ -3,11 +3,16 @@
 // The agent is PID 1 of a PID namespace, or of a guest. It alone holds the nodes' namespaces, which have no names,
 // and it ends when its connection closes. So however its owner ends, the kernel removes the whole lab.
 //
+// Among containers the agent is the hub. Each container runs a member, which hands the hub its network namespace to
+// be wired, and then runs the commands that the hub passes on. The members end when the hub does.
+//
 // The connection is multiplexed. Each stream carries one request and then, for a command, frames both ways.
 package agent
 
 import (
+	"cmp"
 	"encoding/gob"
+	"fmt"
 	"io"
 	"net"
 	"sync"
@@ -18,6 +23,12 @@ import (
 
 	"pq5g/harness/internal/blueprint"
 )
+
+// Greeting is what an agent sends first, once it is ready.
+const Greeting = "pq5g agent\n"
+
+// Itself stands for a node's name in a command that a hub runs in its own container.
+const Itself = ""
 
 // request has one of its fields set.
 type request struct {
@@ -41,8 +52,17 @@ type frame struct {
 	Stdout, Stderr []byte
 	StdinTaken     bool // the last Stdin is written, and the next may come
 	Exited         bool
-	Status         syscall.WaitStatus
+	Exit           ExitError // zero after exit code 0
+	Folders        []string
 }
+
+// ExitError is the end of a process that did not exit with 0.
+type ExitError struct {
+	Code  int    // as a shell would report it
+	Cause string // unless the process exited by itself
+}
+
+func (e ExitError) Error() string { return cmp.Or(e.Cause, fmt.Sprintf("exit code %d", e.Code)) }
 
 // stream sends frames from any goroutine and receives them in one.
 type stream struct {

@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package checksum measures on which paths kernel SCTP loses its checksums, and what cures that.
 package checksum
 

@@ -2,19 +2,13 @@
 package doctor
 
 import (
-	"os"
-	"os/exec"
+	"context"
 	"slices"
 	"strings"
-	"syscall"
+	"time"
 
-	"pq5g/bpf"
-	"pq5g/emulators"
-	"pq5g/harness/internal/fabric"
-	"pq5g/harness/internal/host"
-	"pq5g/harness/internal/roottree"
+	"pq5g/harness/internal/engine"
 	"pq5g/internal/document"
-	"pq5g/strongswan"
 )
 
 // The statuses of a finding.
@@ -30,92 +24,25 @@ func finding(name, status, detail, fix string) document.Finding {
 	return document.Finding{Name: name, Status: status, Detail: detail, Fix: fix}
 }
 
-// Examine tries each feature. Without root it cannot try them all, and says so.
+// Examine tries each feature.
 func Examine() document.Doctor {
-	findings := []document.Finding{
-		privilege(),
-		asRoot("namespaces", namespaces),
-		asRoot("tun", tun),
-		asRoot("sctp", backend(emulators.ResolveSCTP, "kernel", "kernel sockets", "SCTP in user space")),
-		asRoot("esp", backend(strongswan.ResolveESP, strongswan.XFRM, "the kernel's XFRM", "strongSwan's kernel-libipsec")),
-		asRoot("wire", backend(bpf.ResolveSource, "ebpf", "eBPF on TCX", "a packet socket")),
-		asRoot("shaper", backend(fabric.ResolveShaper, fabric.Netem, "the kernel's netem", "a shaper in user space")),
-		cached("root tree", roottree.Tree(), missing, "pq5g setup", host.TreeBuilder()...),
-		guestRuntime(),
-	}
+	findings := examine()
 	ready := !slices.ContainsFunc(findings, func(f document.Finding) bool { return f.Status == missing })
 	return document.Doctor{Schema: document.DoctorSchema, Ready: ready, Findings: findings}
 }
 
-func privilege() document.Finding {
-	if os.Geteuid() == 0 {
-		return finding("privilege", ok, "root", "")
+// composeRuntime has the status without where Docker or Compose is missing.
+func composeRuntime(without string) document.Finding {
+	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
+	defer cancel()
+	docker := engine.Current()
+	arch, err := docker.Architecture(ctx)
+	if err == nil {
+		_, err = docker.Compose(ctx)
 	}
-	if _, err := exec.LookPath("sudo"); err == nil {
-		return finding("privilege", unknown, "not root; a lab will ask sudo", "")
-	}
-	return finding("privilege", missing, "not root, and there is no sudo", "run as root; validate and bench need no privilege")
-}
-
-func asRoot(name string, try func(name string) document.Finding) document.Finding {
-	if os.Geteuid() != 0 {
-		return finding(name, unknown, "only root can try this", "sudo pq5g doctor")
-	}
-	return try(name)
-}
-
-func namespaces(name string) document.Finding {
-	cmd := exec.Command("true")
-	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWNS | syscall.CLONE_NEWNET}
-	if err := cmd.Run(); err != nil {
-		return finding(name, missing, "cannot make them: "+err.Error(), "in a container, run it privileged")
-	}
-	return finding(name, ok, "PID, mount and network", "")
-}
-
-func tun(name string) document.Finding {
-	f, err := os.OpenFile("/dev/net/tun", os.O_RDWR, 0)
 	if err != nil {
-		return finding(name, missing, err.Error(), "modprobe tun; in a container, pass the device in")
+		lack, cure, _ := strings.Cut(err.Error(), ": ")
+		return finding("compose", without, lack, "for compose, kind and real cores: "+strings.SplitN(cure, "\n", 2)[0])
 	}
-	defer f.Close()
-	return finding(name, ok, "for the UPF, kernel-libipsec and the shaper", "")
-}
-
-func backend(resolve func(string) (string, error), preferred, describePreferred, describeOther string) func(string) document.Finding {
-	return func(name string) document.Finding {
-		switch chosen, err := resolve("auto"); {
-		case err != nil:
-			return finding(name, missing, err.Error(), "use --runtime guest")
-		case chosen == preferred:
-			return finding(name, ok, describePreferred, "")
-		}
-		return finding(name, fallback, "not in this kernel; "+describeOther+" is used", "none needed; --runtime guest has a kernel with it")
-	}
-}
-
-// cached reports on a part of the cache. Its status is withoutApt if packages are missing that cannot be installed.
-func cached(name string, part roottree.Part, withoutApt, command string, needs ...host.Need) document.Finding {
-	if part.Built() {
-		needs = slices.DeleteFunc(needs, func(n host.Need) bool { return slices.Contains(host.TreeBuilder(), n) })
-	}
-	packages := strings.Join(host.Missing(needs...), ", ")
-	_, noApt := exec.LookPath("apt-get")
-	switch {
-	case packages != "" && noApt != nil:
-		return finding(name, withoutApt, "needs "+packages+", and there is no apt-get", "install them with this system's package manager")
-	case packages != "":
-		return finding(name, setup, "the first run installs "+packages, command)
-	case !part.Built():
-		return finding(name, setup, "the first run builds "+part.Path(), command)
-	}
-	return finding(name, ok, part.Path(), "")
-}
-
-func guestRuntime() document.Finding {
-	qemu, err := host.Emulator()
-	if err != nil {
-		return finding("guest", fallback, err.Error(), "use the netns runtime")
-	}
-	return cached("guest", roottree.Kernel(), fallback, "pq5g setup --runtime guest", append(host.TreeBuilder(), qemu)...)
+	return finding("compose", ok, "Docker on linux/"+arch+", with Compose", "")
 }

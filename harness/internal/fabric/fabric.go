@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package fabric makes the network namespaces and wires of a blueprint. They have no names, and end with the process.
 package fabric
 
@@ -5,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 
@@ -16,10 +19,14 @@ import (
 
 // Hooks are what differs between the owners of a fabric. Each is called on the node's thread.
 type Hooks struct {
+	// Adopt, if it is set, gives the network namespace that a node has already. Its way out is then taken away.
+	Adopt func(node string) *os.File
 	// Enter, if it is set, prepares a new node further.
 	Enter func(node string) error
 	// Run runs a program to its end. Its error has what the program printed.
 	Run func(argv ...string) error
+	// Outside runs f on a thread in the host's network namespace. It is nil unless the network may have an uplink.
+	Outside func(f func() error) error
 }
 
 // Fabric is a network that has been built.
@@ -54,7 +61,7 @@ func (f *Fabric) build(network blueprint.Network, hooks Hooks) (err error) {
 		}
 	}
 	for _, spec := range network.Nodes {
-		if f.nodes[spec.Name], err = newNode(spec, hooks.Enter); err != nil {
+		if f.nodes[spec.Name], err = newNode(spec, hooks); err != nil {
 			return fmt.Errorf("node %s: %w", spec.Name, err)
 		}
 	}

@@ -1,3 +1,5 @@
+//go:build linux
+
 package fabric
 
 import (
@@ -25,7 +27,7 @@ type Node struct {
 }
 
 // newNode returns a node that must be closed, even beside an error.
-func newNode(spec blueprint.Node, enter func(string) error) (*Node, error) {
+func newNode(spec blueprint.Node, hooks Hooks) (*Node, error) {
 	n := &Node{spec: spec, work: make(chan func())}
 	go func() {
 		runtime.LockOSThread() // for good
@@ -33,9 +35,19 @@ func newNode(spec blueprint.Node, enter func(string) error) (*Node, error) {
 			f()
 		}
 	}()
-	err := n.Do(n.setUp)
-	if err == nil && enter != nil {
-		err = n.Do(func() error { return enter(spec.Name) })
+	err := n.Do(func() error {
+		if hooks.Adopt != nil {
+			return adopt(hooks.Adopt(spec.Name))
+		} else if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
+			return fmt.Errorf("making a network namespace: %w", err)
+		}
+		return nil
+	})
+	if err == nil {
+		err = n.Do(n.setUp)
+	}
+	if err == nil && hooks.Enter != nil {
+		err = n.Do(func() error { return hooks.Enter(spec.Name) })
 	}
 	return n, err
 }
@@ -49,11 +61,27 @@ func (n *Node) Do(f func() error) error {
 
 func (n *Node) close() { close(n.work) }
 
+// adopt enters a namespace, and takes down what it has, such as a pod's link to its cluster. Their routes go with them.
+func adopt(namespace *os.File) error {
+	if err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err != nil {
+		return fmt.Errorf("entering its network namespace: %w", err)
+	}
+	links, err := netlink.LinkList()
+	for _, link := range links {
+		err = errors.Join(err, netlink.LinkSetDown(link))
+		addresses, listErr := netlink.AddrList(link, netlink.FAMILY_V4)
+		for _, a := range addresses {
+			if !a.IP.IsLoopback() { // it could be one of the lab's
+				err = errors.Join(err, netlink.AddrDel(link, &a))
+			}
+		}
+		err = errors.Join(err, listErr)
+	}
+	return err
+}
+
 func (n *Node) setUp() error {
 	n.tid = unix.Gettid()
-	if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
-		return fmt.Errorf("making a network namespace: %w", err)
-	}
 	if err := n.setSysctls(); err != nil {
 		return err
 	}
@@ -83,10 +111,13 @@ func (n *Node) setSysctls() error {
 		forward = "1"
 	}
 	for name, value := range map[string]string{
-		"ipv4/ip_forward":                forward,
-		"ipv4/conf/all/rp_filter":        "0",
-		"ipv4/conf/default/rp_filter":    "0",
-		"ipv6/conf/default/disable_ipv6": "1",
+		"ipv4/ip_forward":             forward,
+		"ipv4/conf/all/rp_filter":     "0",
+		"ipv4/conf/default/rp_filter": "0",
+		// These two stand in for capabilities, which a container may lack.
+		"ipv4/ip_unprivileged_port_start": "0",
+		"ipv4/ping_group_range":           "0 0",
+		"ipv6/conf/default/disable_ipv6":  "1",
 	} {
 		err := os.WriteFile("/proc/sys/net/"+name, []byte(value), 0)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) { // a kernel may lack IPv6

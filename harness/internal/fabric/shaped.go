@@ -1,3 +1,5 @@
+//go:build linux
+
 package fabric
 
 import (
@@ -38,7 +40,7 @@ func ResolveShaper(choice string) (string, error) {
 }
 
 func probeNetem() error {
-	n, err := newNode(blueprint.Node{}, nil)
+	n, err := newNode(blueprint.Node{}, Hooks{})
 	defer n.close()
 	if err != nil {
 		return err
@@ -83,7 +85,7 @@ func (f *Fabric) connectShaped(nodes [2]*Node, w blueprint.Wire, backend string)
 // joinByNetem puts a switch in the middle of the wire. On an end's own interface, netem would see whole bursts before
 // they are segmented, and would report its drops to the sender's sockets.
 func (f *Fabric) joinByNetem(nodes [2]*Node, w blueprint.Wire) error {
-	middle, err := newNode(blueprint.Node{Switch: true}, nil)
+	middle, err := newNode(blueprint.Node{Switch: true}, Hooks{})
 	if f.hidden = append(f.hidden, middle); err != nil {
 		return err
 	}

@@ -1,11 +1,11 @@
 package host
 
 import (
+	"cmp"
 	"os"
 	"regexp"
 	"runtime"
-
-	"golang.org/x/sys/unix"
+	"strconv"
 )
 
 // Machine describes the host.
@@ -21,18 +21,13 @@ type Machine struct {
 // Describe leaves empty what it cannot find out.
 func Describe() Machine {
 	m := Machine{
-		OS:   find("/etc/os-release", `(?m)^PRETTY_NAME="?([^"\n]*)`),
-		CPU:  find("/proc/cpuinfo", `(?m)^model name\s*: (.*)`),
-		Arch: runtime.GOARCH, CPUs: runtime.NumCPU(),
+		OS:     cmp.Or(find("/etc/os-release", `(?m)^PRETTY_NAME="?([^"\n]*)`), runtime.GOOS),
+		CPU:    find("/proc/cpuinfo", `(?m)^model name\s*: (.*)`),
+		Kernel: find("/proc/sys/kernel/osrelease", `(.*)`),
+		Arch:   runtime.GOARCH, CPUs: runtime.NumCPU(),
 	}
-	var name unix.Utsname
-	if unix.Uname(&name) == nil {
-		m.Kernel = unix.ByteSliceToString(name.Release[:])
-	}
-	var info unix.Sysinfo_t
-	if unix.Sysinfo(&info) == nil {
-		m.MemoryMB = info.Totalram * uint64(info.Unit) >> 20
-	}
+	kilobytes, _ := strconv.ParseUint(find("/proc/meminfo", `MemTotal: *(\d+) kB`), 10, 64)
+	m.MemoryMB = kilobytes >> 10
 	return m
 }
 

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"runtime"
 	"strings"
-	"syscall"
 )
 
 // Need is a program or file that a Debian package provides.
@@ -77,6 +76,6 @@ func apt(ctx context.Context, args ...string) ([]byte, error) {
 	}
 	cmd := exec.Command("apt-get", append([]string{"-qq", "-o", "DPkg::Lock::Timeout=300"}, args...)...)
 	cmd.Env = append(os.Environ(), "DEBIAN_FRONTEND=noninteractive")
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.SysProcAttr = Detached()
 	return cmd.CombinedOutput()
 }

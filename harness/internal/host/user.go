@@ -1,16 +1,10 @@
 package host
 
 import (
-	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
-	"strings"
-	"syscall"
 )
 
 // User is the person for whom pq5g works.
@@ -65,40 +59,4 @@ func (u User) MkdirAll(path string) error {
 		return err
 	}
 	return u.Give(path)
-}
-
-// BecomeRoot starts this command again through sudo, unless it runs as root already.
-func BecomeRoot(progress io.Writer) error {
-	if os.Geteuid() == 0 {
-		return nil
-	}
-	sudo, err := exec.LookPath("sudo")
-	if err != nil {
-		return errors.New("this needs root, to make network namespaces, and there is no sudo: run it as root")
-	}
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	var keep []string
-	for _, setting := range os.Environ() {
-		name, _, _ := strings.Cut(setting, "=")
-		if strings.HasPrefix(name, "PQ5G_") || name == "http_proxy" || name == "https_proxy" || name == "no_proxy" {
-			keep = append(keep, name)
-		}
-	}
-	argv := []string{"sudo"}
-	if len(keep) > 0 {
-		argv = append(argv, "--preserve-env="+strings.Join(keep, ","))
-	}
-	// sudo refuses with exit code 1, which would read as a failed expectation.
-	if exec.Command(sudo, "--non-interactive", "true").Run() != nil {
-		fmt.Fprintln(progress, "this needs root, to make network namespaces: asking sudo")
-		ask := exec.Command(sudo, "--validate")
-		ask.Stderr = progress
-		if err := ask.Run(); err != nil {
-			return fmt.Errorf("sudo did not grant root: %w", err)
-		}
-	}
-	return syscall.Exec(sudo, append(append(argv, "--", self), os.Args[1:]...), os.Environ())
 }

@@ -11,6 +11,7 @@ import (
 	"pq5g/harness/internal/registry"
 	"pq5g/harness/internal/report"
 	"pq5g/harness/internal/results"
+	"pq5g/harness/internal/runtimes"
 )
 
 // finish completes a result directory whose lab is gone, and hands it to its user. It can be tried again.
@@ -33,20 +34,25 @@ func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is
 
 // release lets go of a lab's record. If saving failed for want of room, the record stays, with the summary, for Down.
 func release(entry *registry.Entry, summary results.Summary, saveErr error) error {
+	removeErr := removeContainers(entry)
 	if !isFull(saveErr) {
-		return errors.Join(saveErr, entry.Release())
+		return errors.Join(saveErr, removeErr, entry.Release())
 	}
 	note, err := json.Marshal(summary)
-	return errors.Join(fmt.Errorf("no room to complete %s: make some, and then run pq5g down --all", entry.Record().Results), err, entry.Leave(note))
+	return errors.Join(fmt.Errorf("no room to complete %s: make some, and then run pq5g down --all", entry.Record().Results), err, removeErr, entry.Leave(note))
+}
+
+func removeContainers(entry *registry.Entry) error {
+	if c := entry.Record().Containers; c != nil {
+		return runtimes.Clear(*c)
+	}
+	return nil
 }
 
 // Down ends a lab and waits for its results. If its owner could not complete them, Down does.
 // It returns their summary, or nil if they have been moved or removed.
 func Down(ctx context.Context, r registry.Record) (*results.Summary, error) {
-	if r.State != registry.Killed && r.Owner > 0 {
-		// A suspended owner must be woken to hear it. One that has just ended needs no telling.
-		_, _ = syscall.Kill(r.Owner, syscall.SIGTERM), syscall.Kill(r.Owner, syscall.SIGCONT)
-	}
+	r.Stop()
 	left, err := r.Reclaim(ctx)
 	if err != nil {
 		return nil, err
@@ -61,7 +67,7 @@ func Down(ctx context.Context, r registry.Record) (*results.Summary, error) {
 	case left == nil:
 		return summary, nil
 	case summary == nil:
-		return nil, left.Release()
+		return nil, errors.Join(removeContainers(left), left.Release())
 	}
 	if note := left.Note(); note != nil {
 		*summary = results.Summary{}

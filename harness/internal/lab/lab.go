@@ -59,22 +59,38 @@ type lab struct {
 // errKilled is the reason that stands in the summary until the run ends in order.
 var errKilled = errors.New("the run did not end in order: it was killed, or is still going")
 
+// Prepare gets a lab's runtime ready, and says what the lab lacks on it. It returns the IDs of the lab's images, by name.
+func Prepare(ctx context.Context, o Options) (runtimes.Runtime, map[string]string, error) {
+	runtime, err := runtimes.Get(o.Plan.Topology.Runtime)
+	if err == nil {
+		err = runtime.Prepare(ctx, o.Progress)
+	}
+	if err != nil {
+		return runtime, nil, err
+	}
+	images, err := runtime.Check(ctx, o.Plan.Network, o.needsKernelSCTP())
+	return runtime, images, err
+}
+
+func (o Options) needsKernelSCTP() bool { return false }
+
 // Run returns an Outcome whenever there is a result directory, and an error unless the run passed.
 func Run(ctx context.Context, o Options) (*Outcome, error) {
-	runtime, err := runtimes.Get(o.Plan.Topology.Runtime)
+	runtime, images, err := Prepare(ctx, o)
 	if err != nil {
 		return nil, err
 	}
-	if err := runtime.Prepare(ctx, o.Progress); err != nil {
-		return nil, err
-	}
 	l := &lab{Options: o, runtime: runtime, started: time.Now()}
+	l.manifest = NewManifest(o.Plan, o.Experiment, runtime, l.started)
+	l.manifest.Images = images
 	if err := l.open(); err != nil {
 		return nil, err
 	}
 	defer l.dir.Close()
 
+	ctx, cancel := l.entry.UntilStopped(ctx)
 	cause := l.live(ctx)
+	cancel()
 	if (cause != nil || l.failed()) && l.dir.Full() { // which makes processes fail in many ways
 		cause = fmt.Errorf("the disk that holds %s is full", l.dir.Name())
 	}
@@ -105,7 +121,6 @@ func (l *lab) open() (err error) {
 	if l.dir, err = results.Create(l.Out, t.Name, l.started, host.Caller()); err != nil {
 		return errors.Join(err, l.entry.Release())
 	}
-	l.manifest = NewManifest(l.Plan, l.Experiment, l.runtime, l.started)
 	l.summary = results.Summary{Schema: results.SummarySchema, Status: results.Interrupted, Reason: errKilled.Error()}
 	for _, s := range l.steps() {
 		l.summary.Steps = append(l.summary.Steps, results.Step{Name: s.Name, Kind: s.Kind, Verdict: results.Verdict{Status: results.NotRun}})
@@ -134,8 +149,8 @@ func (l *lab) save() error {
 }
 
 // live runs the steps, and removes the lab. It returns what cut the run short, if anything did.
-func (l *lab) live(ctx context.Context) error {
-	defer l.remove()
+func (l *lab) live(ctx context.Context) (err error) {
+	defer func() { err = errors.Join(err, l.remove()) }()
 	ctx, l.abort = context.WithCancelCause(ctx)
 	defer l.abort(nil)
 	for i, s := range l.steps() {
@@ -165,18 +180,22 @@ func (l *lab) hold(ctx context.Context) error {
 }
 
 // remove gives every process its chance to say what it saw, and then removes the lab.
-func (l *lab) remove() {
+func (l *lab) remove() error {
 	if l.instance == nil {
-		return
+		return nil
 	}
 	l.stop(l.services)
 	l.stop(l.observers)
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
+	defer cancel()
+	err := l.instance.Collect(ctx)
 	l.residents.expectAll()
 	l.instance.Close()
 	l.residents.wait()
 	if l.unshare != nil {
 		l.unshare()
 	}
+	return err
 }
 
 func (l *lab) failed() bool {

@@ -16,11 +16,14 @@ import (
 // commit is set by the Makefile.
 var commit = "unknown"
 
+// Commit is that of this build.
+func Commit() string { return commit }
+
 // NewManifest has all that is known before a lab starts.
 func NewManifest(p *plan.Plan, e *spec.Experiment, on runtimes.Runtime, started time.Time) results.Manifest {
 	m := results.Manifest{
 		Schema: results.ManifestSchema, Started: started.UTC().Truncate(time.Second), Commit: commit,
-		Versions: roottree.Versions(), Host: host.Describe(),
+		Versions: roottree.Versions(roottree.Tree().Path()), Host: host.Describe(),
 		Runtime: on.Name, SoftwareEmulation: on.Emulated,
 		Seed: p.Seed, Core: p.Topology.Core.Kind, Topology: p.Topology, Experiment: e,
 		Links: p.Links, Functions: p.Functions, KeyLogs: []string{},

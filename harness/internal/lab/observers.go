@@ -23,35 +23,36 @@ func (l *lab) startObservers(ctx context.Context) error {
 }
 
 // choosePrograms decides on XDP and sock_ops. The manifest gets the reason for each that the lab goes without.
-func (l *lab) choosePrograms(ctx context.Context) (xdp, sockets bool) {
+func (l *lab) choosePrograms(ctx context.Context) (xdp bool, cgroups []string) {
 	without := func(reason string) { l.manifest.Unavailable = append(l.manifest.Unavailable, reason) }
 	if l.manifest.Backends.Wire != "ebpf" {
 		without("XDP and sock_ops: the back end of the wire is a packet socket, and not eBPF")
-		return false, false
+		return false, nil
 	}
 	if xdp = l.Plan.Topology.Capturing(); !xdp {
 		without("XDP: it is off with the captures, since it copies packets and so slows a bulk transfer")
 	}
-	err := l.showCgroup(ctx)
+	cgroups, err := l.showCgroup(ctx)
 	if err != nil {
 		without("sock_ops: " + err.Error())
+		return xdp, nil
 	}
-	return xdp, err == nil
+	return xdp, cgroups
 }
 
-// showCgroup lets the switch see a cgroup that holds this lab's sockets and no others, for all labs have the same addresses.
-func (l *lab) showCgroup(ctx context.Context) error {
-	if !l.runtime.OwnKernel {
+// showCgroup lets the switch see cgroups that hold this lab's sockets and no others, for all labs have the same addresses.
+func (l *lab) showCgroup(ctx context.Context) ([]string, error) {
+	if !l.runtime.OwnKernel && !l.runtime.Containers {
 		parent, err := host.OwnCgroup()
 		if err != nil {
-			return err
+			return nil, err
 		}
 		dir := filepath.Join(parent, "pq5g-"+rand.Text()[:12])
 		if err := l.entry.Update(func(r *registry.Record) { r.Cgroup = dir }); err != nil { // first, so that a kill leaves no stray one
-			return err
+			return nil, err
 		}
-		if err := host.MakeCgroup(dir, l.instance.PID()); err != nil {
-			return fmt.Errorf("making the lab's cgroup: %w", err)
+		if err := host.MakeCgroup(dir, l.instance.PID); err != nil {
+			return nil, fmt.Errorf("making the lab's cgroup: %w", err)
 		}
 	}
 	return l.instance.ShowCgroup(ctx, plan.Switch)
@@ -60,6 +61,9 @@ func (l *lab) showCgroup(ctx context.Context) error {
 // wire ends the probes, and judges what they saw.
 func (l *lab) wire(ctx context.Context) (results.Verdict, error) {
 	l.stop(l.observers)
+	if err := l.instance.Collect(ctx); err != nil {
+		return results.Verdict{}, err
+	}
 	m := l.dir.Measured(l.summary.Steps...)
 	var exposed map[string]uint64
 	if l.Plan.Topology.Capturing() {

@@ -31,7 +31,9 @@ func (l *lab) runReference(ctx context.Context, s spec.Step) error {
 	r := l.Plan.Reference(s)
 	client := l.fitted([]plan.Process{r.Client})[0]
 	measure := func(name string, p *running) {
-		client.Argv = append(client.Argv, "--process", fmt.Sprint(name, "=", p.PID))
+		if !l.runtime.OwnProcesses { // there the number would be that of another process
+			client.Argv = append(client.Argv, "--process", fmt.Sprint(name, "=", p.PID))
+		}
 	}
 	if r.GNB != nil {
 		gnb, err := l.startAll(ctx, []plan.Process{*r.GNB})
@@ -79,14 +81,9 @@ func (l *lab) awaitServed(ctx context.Context, s spec.Step) {
 }
 
 func (l *lab) findPeer(ctx context.Context, ask blueprint.Command) (netip.Addr, error) {
-	var stdout, stderr bytes.Buffer
-	p, err := l.instance.Start(ctx, ask, &stdout, &stderr)
-	if err != nil {
+	var stdout bytes.Buffer
+	if err := l.instance.Run(ctx, ask, nil, &stdout); err != nil {
 		return netip.Addr{}, err
-	}
-	defer context.AfterFunc(ctx, p.Abandon)()
-	if err := p.Wait(); err != nil {
-		return netip.Addr{}, fmt.Errorf("%w: %s", err, bytes.TrimSpace(stderr.Bytes()))
 	}
 	var devices []struct {
 		Addresses []struct{ Local netip.Addr } `json:"addr_info"`

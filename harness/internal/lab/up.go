@@ -6,14 +6,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 
+	"pq5g/harness/internal/agent"
 	"pq5g/harness/internal/blueprint"
 	"pq5g/harness/internal/judge"
 	"pq5g/harness/internal/plan"
 	"pq5g/harness/internal/probe"
 	"pq5g/harness/internal/registry"
 	"pq5g/harness/internal/results"
+	"pq5g/harness/internal/runtimes"
 	"pq5g/harness/internal/spec"
 )
 
@@ -43,34 +46,52 @@ func (l *lab) boot(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if l.instance, err = l.runtime.Start(ctx, l.entry.FilesDir(), l.dir.Name(), l.dir.Path(logName("runtime"))); err != nil {
+	l.instance, err = l.runtime.Start(ctx, runtimes.Lab{
+		Name: l.entry.Record().Name, Network: l.Plan.Network, Progress: l.Progress,
+		Files: l.entry.FilesDir(), Results: l.dir.Name(), Log: l.dir.Path(logName("runtime")),
+		Remember: func(c registry.Containers) error {
+			return l.entry.Update(func(r *registry.Record) { r.Containers = &c })
+		},
+	})
+	if err != nil {
 		return err
 	}
-	if err := l.instance.Build(ctx, l.Plan.Network); err != nil {
-		return err
+	if l.instance.Images != nil {
+		l.manifest.Images = l.instance.Images
 	}
 	l.unshare, err = l.entry.Share(l.instance.Client)
 	return err
 }
 
-// chooseBackends probes inside a node, since the kernel there need not be the host's.
+// chooseBackends probes inside the lab, since the kernel there need not be the host's.
 func (l *lab) chooseBackends(ctx context.Context) error {
 	b := l.Plan.Topology.Backends
-	var stdout, stderr bytes.Buffer
-	command := blueprint.Command{Node: "scanner", Argv: []string{"pq5g", "agent", "--probe", b.SCTP, b.ESP, b.Wire, b.Shaper}}
-	p, err := l.instance.Start(ctx, command, &stdout, &stderr)
-	if err != nil {
-		return err
+	command := blueprint.Command{Node: plan.Scanner, Argv: []string{"pq5g", "agent", "--probe", b.SCTP, b.ESP, b.Wire, b.Shaper}}
+	if l.runtime.Containers {
+		command.Node = agent.Itself // the one container that may try everything
 	}
-	defer context.AfterFunc(ctx, p.Abandon)()
-	if err := p.Wait(); err != nil {
-		return fmt.Errorf("choosing the back ends: %w: %s", err, bytes.TrimPrefix(bytes.TrimSpace(stderr.Bytes()), []byte("pq5g: ")))
+	var (
+		stdout bytes.Buffer
+		found  probe.Result
+	)
+	err := l.instance.Run(ctx, command, nil, &stdout)
+	if err == nil {
+		err = json.Unmarshal(stdout.Bytes(), &found)
 	}
-	var found probe.Result
-	if err := json.Unmarshal(stdout.Bytes(), &found); err != nil {
+	switch {
+	case err != nil:
 		return fmt.Errorf("choosing the back ends: %w", err)
+	case found.Commit != commit:
+		return fmt.Errorf("the image has pq5g %s, and this is %s: use an image of the same build", found.Commit, commit)
+	case l.needsKernelSCTP() && found.Backends.SCTP != "kernel":
+		return runtimes.ErrNoSCTP
 	}
-	l.manifest.Kernel, l.manifest.Backends = found.Kernel, found.Backends
+	l.manifest.Kernel, l.manifest.Backends = found.Machine.Kernel, found.Backends
+	maps.Copy(l.manifest.Versions, found.Versions)
+	if found.Machine.OS = l.manifest.Host.OS; l.runtime.Containers && found.Machine != l.manifest.Host {
+		l.manifest.Host = found.Machine // the times are of that machine, not of this one
+		l.manifest.Host.OS = "Linux, under containers"
+	}
 	return l.save()
 }
 

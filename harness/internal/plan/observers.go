@@ -3,8 +3,6 @@ package plan
 import (
 	"net/netip"
 	"slices"
-
-	"pq5g/harness/internal/blueprint"
 )
 
 // The names of the observers' documents: the two watches, and NODE-capture.
@@ -72,8 +70,8 @@ func (p *Plan) capture(node, file string, filter []string) {
 	})
 }
 
-// ObserversWith returns the observers with the programs that a runtime may or may not allow: XDP, and sock_ops.
-func (p *Plan) ObserversWith(xdp, sockets bool) []Process {
+// ObserversWith returns the observers with the programs that a runtime may or may not allow: XDP, and sock_ops on cgroups.
+func (p *Plan) ObserversWith(xdp bool, cgroups []string) []Process {
 	observers := slices.Clone(p.Observers)
 	for i, o := range observers {
 		if o.Name != watchName(o.Node) {
@@ -82,8 +80,11 @@ func (p *Plan) ObserversWith(xdp, sockets bool) []Process {
 		if xdp {
 			o.Argv = slices.Concat(o.Argv, []string{"--xdp"})
 		}
-		if sockets && o.Node == Switch {
-			o.Argv = slices.Concat(o.Argv, []string{"--cgroup", blueprint.CgroupDir, "--connections", inResults(SocketsPath)})
+		if cgroups != nil && o.Node == Switch {
+			o.Argv = slices.Concat(o.Argv, []string{"--connections", inResults(SocketsPath)})
+			for _, folder := range cgroups {
+				o.Argv = append(o.Argv, "--cgroup", folder)
+			}
 		}
 		observers[i] = o
 	}

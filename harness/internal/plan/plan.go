@@ -108,6 +108,7 @@ func For(t spec.Topology, seed uint64, e *spec.Experiment) (*Plan, error) {
 		return nil, err
 	}
 	p.addReferences(e)
+	p.planNeeds(e.Steps)
 	return p, p.AddPlants(e)
 }
 

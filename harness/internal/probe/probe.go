@@ -2,28 +2,14 @@
 package probe
 
 import (
-	"errors"
-
-	"pq5g/bpf"
-	"pq5g/emulators"
-	"pq5g/harness/internal/fabric"
 	"pq5g/harness/internal/host"
 	"pq5g/internal/document"
-	"pq5g/strongswan"
 )
 
-// Result is a kernel, and the back ends chosen for it.
+// Result is what lies under a lab's nodes, and the back ends chosen for it.
 type Result struct {
-	Kernel   string            `json:"kernel"`
+	Machine  host.Machine      `json:"machine"`
+	Versions map[string]string `json:"versions"`
+	Commit   string            `json:"commit"`
 	Backends document.Backends `json:"backends"`
-}
-
-// Resolve replaces each "auto", and checks each back end that is forced.
-func Resolve(wanted document.Backends) (Result, error) {
-	sctp, sctpErr := emulators.ResolveSCTP(wanted.SCTP)
-	esp, espErr := strongswan.ResolveESP(wanted.ESP)
-	wire, wireErr := bpf.ResolveSource(wanted.Wire)
-	shaper, shaperErr := fabric.ResolveShaper(wanted.Shaper)
-	found := document.Backends{SCTP: sctp, ESP: esp, Wire: wire, Shaper: shaper}
-	return Result{host.Describe().Kernel, found}, errors.Join(sctpErr, espErr, wireErr, shaperErr)
 }

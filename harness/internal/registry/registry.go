@@ -11,6 +11,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -56,6 +58,20 @@ type Record struct {
 	Processes []Process `json:"processes"`
 	// Cgroup is the folder of the lab's cgroup on the host, if it has one.
 	Cgroup string `json:"cgroup,omitempty"`
+	// Containers is set where an engine or a cluster holds the lab.
+	Containers *Containers `json:"containers,omitempty"`
+}
+
+// Containers names what outlives a lab's owner, unless it is removed.
+type Containers struct {
+	// Engine is the variables that chose the Docker engine, and Project the Compose project there.
+	Engine  []string `json:"engine,omitempty"`
+	Project string   `json:"project,omitempty"`
+	// Kind is a cluster made for the lab. Context, of Kubeconfig, is one that was there, in which only Namespace is the lab's.
+	Kind       string `json:"kind,omitempty"`
+	Kubeconfig string `json:"kubeconfig,omitempty"`
+	Context    string `json:"context,omitempty"`
+	Namespace  string `json:"namespace,omitempty"`
 }
 
 // Process is a process that a lab keeps running.
@@ -66,9 +82,51 @@ type Process struct {
 	Ended string `json:"ended,omitempty"` // how, if it has
 }
 
+const rootsLabs = "/run/pq5g"
+
+// root is a folder of the user's own for those who start containers without root.
 func root() string {
-	dir, _ := filepath.Abs(cmp.Or(os.Getenv("PQ5G_STATE"), "/run/pq5g"))
+	usual := rootsLabs
+	if cache, err := os.UserCacheDir(); err == nil && (os.Geteuid() != 0 || runtime.GOOS != "linux") {
+		usual = filepath.Join(cache, "pq5g", "labs")
+	}
+	dir, _ := filepath.Abs(cmp.Or(os.Getenv("PQ5G_STATE"), usual))
 	return dir
+}
+
+// OnlyRootKnows reports whether the user has no lab that was started without root, and may have one that was.
+func OnlyRootKnows() bool {
+	entries, _ := os.ReadDir(root())
+	for _, entry := range entries {
+		if _, err := os.Stat(filepath.Join(root(), entry.Name(), "lock")); err == nil {
+			return false
+		}
+	}
+	entries, err := os.ReadDir(cmp.Or(os.Getenv("PQ5G_STATE"), rootsLabs))
+	return errors.Is(err, fs.ErrPermission) || slices.ContainsFunc(entries, fs.DirEntry.IsDir)
+}
+
+// Stop asks a lab's owner to end it.
+func (r Record) Stop() {
+	if r.State != Killed && r.Owner > 0 && !host.Terminate(r.Owner) {
+		_ = os.WriteFile(r.path("stop"), nil, 0o600) // fails if the lab has just ended
+	}
+}
+
+// UntilStopped returns a context that also ends with Stop, on a system that has no signal for that.
+func (e *Entry) UntilStopped(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	var polling sync.WaitGroup
+	if runtime.GOOS == "windows" {
+		polling.Go(func() {
+			for ; ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
+				if _, err := os.Stat(e.Record().path("stop")); err == nil {
+					cancel()
+				}
+			}
+		})
+	}
+	return ctx, func() { cancel(); polling.Wait() }
 }
 
 func (r Record) path(name string) string { return filepath.Join(root(), r.Name, name) }
@@ -138,7 +196,12 @@ func (e *Entry) Update(change func(*Record)) error {
 
 // Release removes the lab's cgroup and folder.
 func (e *Entry) Release() error {
-	return errors.Join(e.removeCgroup(), exclusively(func() error { return errors.Join(os.RemoveAll(e.Record().path("")), e.lock.Close()) }))
+	return errors.Join(e.removeCgroup(), exclusively(func() error {
+		if runtime.GOOS == "windows" { // which removes no open file
+			_ = e.lock.Close()
+		}
+		return errors.Join(os.RemoveAll(e.Record().path("")), e.lock.Close())
+	}))
 }
 
 func (e *Entry) removeCgroup() error {

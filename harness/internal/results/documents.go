@@ -24,6 +24,8 @@ type Manifest struct {
 	Versions map[string]string `json:"versions"`
 	Host     host.Machine      `json:"host"`
 	Runtime  string            `json:"runtime"`
+	// Images has the ID of each container image that the lab ran, by name.
+	Images map[string]string `json:"images,omitempty"`
 	// SoftwareEmulation marks a run whose times are no performance data.
 	SoftwareEmulation bool `json:"software_emulation"`
 	// Kernel and Backends are those under the nodes. They are empty if the lab never came so far.

@@ -2,21 +2,16 @@
 package roottree
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"crypto/sha256"
 	_ "embed" // the recipes
-	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
-	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -27,8 +22,6 @@ import (
 )
 
 var (
-	//go:embed prelude.sh
-	prelude string
 	//go:embed tree.sh
 	treeRecipe string
 	//go:embed kernel.sh
@@ -60,6 +53,9 @@ func cacheDir() string {
 	dir, _ := filepath.Abs(cmp.Or(os.Getenv("PQ5G_CACHE"), "/var/cache/pq5g"))
 	return dir
 }
+
+// Images is the folder for container images, unpacked.
+func Images() string { return filepath.Join(cacheDir(), "images") }
 
 // Path is named after the recipe, so that releases with different recipes can share a cache.
 func (p Part) Path() string {
@@ -128,53 +124,4 @@ func (p Part) build(ctx context.Context, progress io.Writer) error {
 	}
 	// People and tests find the newest build under its plain name.
 	return host.Repoint(filepath.Join(cacheDir(), p.name), filepath.Base(p.Path()))
-}
-
-// runRecipe runs build.sh in namespaces of its own, so that no mount or process outlives it, however it ends.
-func runRecipe(ctx context.Context, work, logPath string, progress io.Writer) error {
-	log, err := os.Create(logPath)
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	cmd := exec.CommandContext(ctx, "sh", "-c", prelude, "prelude.sh")
-	if mirror := os.Getenv("PQ5G_MIRROR"); mirror != "" {
-		cmd.Args = append(cmd.Args, mirror)
-	}
-	cmd.Dir = work
-	cmd.Env = append(os.Environ(), "TMPDIR="+filepath.Join(work, "tmp"), "LC_ALL=C")
-	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags: syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS, Setsid: true, Pdeathsig: syscall.SIGKILL,
-	}
-	out, err := cmd.StdoutPipe()
-	if err != nil {
-		return err
-	}
-	cmd.Stderr = cmd.Stdout
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	return errors.Join(showSteps(io.TeeReader(out, log), progress), cmd.Wait())
-}
-
-func showSteps(output io.Reader, progress io.Writer) error {
-	start, shown := time.Now(), time.Now()
-	lines := bufio.NewReader(output)
-	for {
-		line, err := lines.ReadString('\n')
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		text, isStep := strings.CutPrefix(strings.TrimSpace(line), "step: ")
-		if !isStep {
-			if time.Since(shown) < 15*time.Second {
-				continue
-			}
-			text = fmt.Sprintf("  %.70s", text)
-		}
-		shown = time.Now()
-		fmt.Fprintf(progress, "%5.0fs  %s\n", time.Since(start).Seconds(), text)
-	}
 }

@@ -7,10 +7,10 @@ import (
 	"strings"
 )
 
-// Versions returns the versions of what matters in the root tree. One that cannot be read is empty.
-func Versions() map[string]string {
+// Versions returns the versions of what matters in the root tree at root. One that cannot be read is empty.
+func Versions(root string) map[string]string {
 	read := func(name string) string {
-		text, _ := os.ReadFile(filepath.Join(Tree().Path(), name))
+		text, _ := os.ReadFile(filepath.Join(root, name))
 		return strings.TrimSpace(string(text))
 	}
 	versions := map[string]string{"debian": read("etc/debian_version"), "strongswan": read("usr/lib/ipsec/version"), "openssl": ""}

@@ -7,14 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
-	"os"
-	"os/exec"
-	"syscall"
+	"slices"
 	"time"
 
 	"pq5g/harness/internal/agent"
-	"pq5g/harness/internal/roottree"
+	"pq5g/harness/internal/blueprint"
+	"pq5g/harness/internal/registry"
 	"pq5g/internal/plaintext"
 )
 
@@ -25,17 +23,29 @@ type Runtime struct {
 	Emulated bool
 	// OwnKernel says that the lab shares its kernel with nothing else.
 	OwnKernel bool
-	// prepare installs and builds what the runtime needs besides the root tree.
-	prepare func(context.Context, io.Writer) error
-	// command returns the process that holds the lab, and that speaks for the agent on descriptor 3.
-	command func(agent.Dirs) (*exec.Cmd, error)
+	// Containers says that an engine or a cluster holds the lab, which needs no root here, and may be on another machine.
+	Containers bool
+	// OwnProcesses says that a node sees no other's processes.
+	OwnProcesses bool
+	driver
+}
+
+type driver interface {
+	// Prepare installs and builds whatever is missing. When nothing is, it uses no network.
+	Prepare(ctx context.Context, progress io.Writer) error
+	// Check says what a network lacks here, before anything starts. It returns the IDs of its images, by name.
+	Check(ctx context.Context, network blueprint.Network, kernelSCTP bool) (map[string]string, error)
+	// start returns what holds the lab, with its connection to the agent.
+	start(context.Context, Lab) (*Instance, error)
 }
 
 // Get returns the runtime of that name.
 func Get(name string) (Runtime, error) {
 	for _, r := range []Runtime{
-		{Name: "netns", prepare: func(context.Context, io.Writer) error { return nil }, command: netnsCommand},
-		{Name: "guest", Emulated: true, OwnKernel: true, prepare: prepareGuest, command: guestCommand},
+		{Name: "netns", driver: local{}},
+		{Name: "guest", Emulated: true, OwnKernel: true, driver: local{guest: true}},
+		{Name: "compose", Containers: true, driver: unlessInside(project{})},
+		{Name: "kind", Containers: true, OwnProcesses: true, driver: unlessInside(cluster{})},
 	} {
 		if r.Name == name {
 			return r, nil
@@ -44,100 +54,99 @@ func Get(name string) (Runtime, error) {
 	return Runtime{}, fmt.Errorf("no runtime %q", name)
 }
 
-// Prepare installs and builds whatever is missing. When nothing is, it uses no network.
-func (r Runtime) Prepare(ctx context.Context, progress io.Writer) error {
-	if err := roottree.Tree().Ensure(ctx, progress); err != nil {
-		return err
-	}
-	return r.prepare(ctx, progress)
+// ErrNoSCTP is the lack of what a real AMF needs.
+var ErrNoSCTP = errors.New("a real AMF takes calls only over kernel SCTP, which the lab's kernel lacks: " +
+	"run modprobe sctp there, use --runtime guest, or leave out the steps that make calls")
+
+// Lab is what a runtime starts.
+type Lab struct {
+	Name    string
+	Network blueprint.Network
+	// Files and Results are the host's folders for blueprint.LabDir and blueprint.ResultsDir.
+	Files, Results string
+	// Log is the file for what the runtime itself prints.
+	Log      string
+	Progress io.Writer
+	// Remember is told what is about to be made that can outlive this process, and that Clear must be given.
+	Remember func(registry.Containers) error
 }
 
-func netnsCommand(d agent.Dirs) (*exec.Cmd, error) {
-	cmd := exec.Command(d.Binary, "agent", d.Tree, d.Lab, d.Results, d.Binary)
-	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWNS | syscall.CLONE_NEWNET | syscall.CLONE_NEWIPC,
+func imagesOf(network blueprint.Network) (names []string) {
+	for _, n := range network.Nodes {
+		if n.Image != "" && !slices.Contains(names, n.Image) {
+			names = append(names, n.Image)
+		}
 	}
-	return cmd, nil
+	return names
 }
 
 // Instance is a running agent.
 type Instance struct {
 	agent.Client
-	holder  *exec.Cmd
-	session io.Closer
+	// PID is that of the process which holds the lab on the host, unless containers do.
+	PID int
+	// Images has the IDs that only starting could tell, by name.
+	Images map[string]string
+
+	conn    io.ReadWriteCloser
+	network blueprint.Network // as the agent needs it
+	end     func()
+	results string // the host's folder, where the nodes do not write to it
 }
 
 const bootTimeout = 3 * time.Minute
 
-// Start boots an empty lab. What the runtime itself prints goes to the file logPath.
-func (r Runtime) Start(ctx context.Context, labDir, resultsDir, logPath string) (*Instance, error) {
-	self, err := os.Executable()
+// Start boots a lab, whose nodes are wired and idle.
+func (r Runtime) Start(ctx context.Context, l Lab) (*Instance, error) {
+	i, err := r.start(ctx, l)
 	if err != nil {
 		return nil, err
 	}
-	holder, err := r.command(agent.Dirs{Tree: roottree.Tree().Path(), Lab: labDir, Results: resultsDir, Binary: self})
-	if err != nil {
-		return nil, err
-	}
-	conn, err := launch(holder, logPath)
-	if errors.Is(err, syscall.EPERM) {
-		return nil, fmt.Errorf("this process may not make namespaces (%w): in a container, run it privileged", err)
-	} else if err != nil {
-		return nil, err
-	}
-	i := &Instance{holder: holder, session: conn}
-	if err := awaitGreeting(ctx, conn); err != nil {
+	if err := i.connect(ctx); err != nil {
 		i.Close()
-		return nil, cmp.Or(context.Cause(ctx), fmt.Errorf("the %s runtime did not start: %w\n%s", r.Name, err, plaintext.Tail(logPath, 12)))
+		return nil, cmp.Or(context.Cause(ctx), fmt.Errorf("the %s runtime did not start: %w\n%s", r.Name, err, plaintext.Tail(l.Log, 12)))
 	}
-	client, session, err := agent.Connect(conn)
+	if r.Containers {
+		i.results, err = l.Results, i.furnish(ctx, l)
+	}
+	if err == nil {
+		err = i.Build(ctx, i.network)
+	}
 	if err != nil {
 		i.Close()
 		return nil, err
 	}
-	i.Client, i.session = client, session
 	return i, nil
 }
 
-func launch(holder *exec.Cmd, logPath string) (net.Conn, error) {
-	log, err := os.Create(logPath)
-	if err != nil {
-		return nil, err
-	}
-	defer log.Close()
-	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	ours, theirs := os.NewFile(uintptr(pair[0]), "agent"), os.NewFile(uintptr(pair[1]), "owner")
-	defer ours.Close()
-	defer theirs.Close()
-	conn, err := net.FileConn(ours)
-	if err != nil {
-		return nil, err
-	}
-	holder.Stdout, holder.Stderr, holder.ExtraFiles = log, log, []*os.File{theirs}
-	holder.SysProcAttr.Setsid = true // Ctrl-C is for the owner, which ends the lab in order
-	if err := holder.Start(); err != nil {
-		return nil, errors.Join(err, conn.Close())
-	}
-	return conn, nil
-}
-
-func awaitGreeting(ctx context.Context, conn net.Conn) error {
+func (i *Instance) connect(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, bootTimeout)
 	defer cancel()
+	conn := i.conn
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	_, err := io.ReadFull(conn, make([]byte, len(agent.Greeting)))
-	return cmp.Or(ctx.Err(), err)
+	if _, err := io.ReadFull(conn, make([]byte, len(agent.Greeting))); err != nil {
+		return cmp.Or(ctx.Err(), err)
+	}
+	client, session, err := agent.Connect(conn)
+	if err == nil {
+		end := i.end
+		i.Client, i.end = client, func() { end(); _ = session.Close() }
+	}
+	return err
 }
 
-// PID is that of the process which holds the lab on the host.
-func (i *Instance) PID() int { return i.holder.Process.Pid }
-
-// Close removes the lab. When it returns, no process, namespace, mount or BPF link of it is left.
+// Close ends the lab. When it returns, no process, namespace, mount or BPF link of it is left, but for what Clear removes.
 func (i *Instance) Close() {
-	_ = i.holder.Process.Kill() // it may have ended by itself
-	_ = i.holder.Wait()
-	_ = i.session.Close()
+	_ = i.conn.Close()
+	i.end()
+}
+
+// Clear removes a lab's containers and what came with them.
+func Clear(c registry.Containers) error {
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
+	defer cancel()
+	if c.Project != "" {
+		return clearProject(ctx, c)
+	}
+	return clearCluster(ctx, c)
 }

@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package shaper delays, drops and paces one direction of a wire: through netem, or in user space by the same rules.
 //
 // A frame is first lost by chance, then dropped if the queue is full, and otherwise leaves at

@@ -93,7 +93,7 @@ type NAS struct {
 }
 
 // Runtimes lists the runtimes.
-func Runtimes() []string { return []string{"netns", "guest"} }
+func Runtimes() []string { return []string{"netns", "guest", "compose", "kind"} }
 
 // Topologies lists the shipped topologies.
 func Topologies() []string { return shipped(topologies.Files) }

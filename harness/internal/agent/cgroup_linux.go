@@ -18,7 +18,11 @@ func showCgroup() error {
 	if err := mount("cgroup2", blueprint.CgroupDir, unix.MS_RDONLY); err != nil {
 		return err
 	}
-	trial, err := bpf.Watch(bpf.WatchOptions{Cgroup: blueprint.CgroupDir})
+	return tryCgroups(blueprint.CgroupDir)
+}
+
+func tryCgroups(folders ...string) error {
+	trial, err := bpf.Watch(bpf.WatchOptions{Cgroup: folders[0], MoreCgroups: folders[1:]})
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // ServeGuest is the agent of the guest runtime, started by the initrd inside the root tree.
@@ -21,7 +23,9 @@ func ServeGuest() error {
 	if err := errors.Join(mount("proc", "/proc", 0), prepareRoot()); err != nil {
 		return err
 	}
-	return serve(port)
+	// Only a lab with images has this share. Its absence shows when a node needs one.
+	_ = unix.Mount("images", imagesDir, "9p", unix.MS_RDONLY, "trans=virtio,version=9p2000.L,msize=512000,cache=loose")
+	return serve(port, newOwnNodes(nil))
 }
 
 // openPort polls, since a port appears some time after its driver loads and nothing here hears of new devices.

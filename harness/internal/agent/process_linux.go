@@ -2,20 +2,20 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
 
 	"pq5g/harness/internal/blueprint"
 )
-
-const searchPath = "/usr/local/bin:/usr/sbin:/usr/bin:/usr/lib/ipsec"
 
 // reaper waits for every child, as PID 1 must: orphans come to it too.
 type reaper struct {
@@ -52,24 +52,24 @@ func (r *reaper) reap() {
 }
 
 // spawn starts a child of the calling thread, and so in its namespaces.
-func (r *reaper) spawn(c blueprint.Command, files [3]*os.File, exited chan syscall.WaitStatus) (int, error) {
+func (r *reaper) spawn(at place, c blueprint.Command, files [3]*os.File, exited chan syscall.WaitStatus) (int, error) {
 	if len(c.Argv) == 0 {
 		return 0, errors.New("no command")
 	}
-	path, err := exec.LookPath(c.Argv[0])
+	path, err := at.find(c.Argv[0])
 	if err != nil {
-		return 0, fmt.Errorf("no program %q in the lab's root tree", c.Argv[0])
+		return 0, err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	pid, err := syscall.ForkExec(path, c.Argv, &syscall.ProcAttr{
-		Dir:   "/",
-		Env:   append([]string{"PATH=" + searchPath, "HOME=/tmp", "LANG=C.UTF-8"}, c.Env...),
+		Dir:   cmp.Or(c.Dir, at.Dir, "/"),
+		Env:   (&exec.Cmd{Env: slices.Concat(at.Env, c.Env)}).Environ(), // which lets the last of each name win
 		Files: []uintptr{files[0].Fd(), files[1].Fd(), files[2].Fd()},
-		Sys:   &syscall.SysProcAttr{Setsid: true},
+		Sys:   &syscall.SysProcAttr{Setsid: true, Chroot: at.root},
 	})
 	if err != nil {
-		return 0, fmt.Errorf("starting %s: %w", path, err)
+		return 0, fmt.Errorf("starting %s from %s: %w", path, at.name, err)
 	}
 	r.waiting[pid] = exited
 	return pid, nil
@@ -83,15 +83,22 @@ func (r *reaper) runToEnd(argv ...string) error {
 	}
 	defer ours.Close()
 	exited := make(chan syscall.WaitStatus, 1)
-	_, err = r.spawn(blueprint.Command{Argv: argv}, [3]*os.File{theirs, theirs, theirs}, exited)
+	_, err = r.spawn(treePlace(), blueprint.Command{Argv: argv}, [3]*os.File{theirs, theirs, theirs}, exited)
 	if err = errors.Join(err, theirs.Close()); err != nil {
 		return err
 	}
 	output, err := io.ReadAll(ours)
 	if status := <-exited; status != 0 {
-		return fmt.Errorf("%w: %s", ExitError{status}, bytes.TrimSpace(output))
+		return fmt.Errorf("%w: %s", exitOf(status), bytes.TrimSpace(output))
 	}
 	return err
+}
+
+func exitOf(s syscall.WaitStatus) ExitError {
+	if s.Signaled() {
+		return ExitError{128 + int(s.Signal()), fmt.Sprintf("ended by signal %d (%s)", s.Signal(), s.Signal())}
+	}
+	return ExitError{Code: s.ExitStatus()}
 }
 
 // signal reaches the process group of pid, unless pid has been reaped and may be another's.
@@ -103,8 +110,8 @@ func (r *reaper) signal(pid int, s syscall.Signal) {
 	}
 }
 
-// run runs a command for as long as its stream is open.
-func (s *server) run(st *stream, c blueprint.Command) (err error) {
+// run runs a command for as long as its stream is open. It has on call a function on the thread that is to be the parent.
+func (r *reaper) run(st *stream, c blueprint.Command, at place, on func(func() error) error) (err error) {
 	var ours, theirs [3]*os.File
 	defer closeAll(&ours)
 	defer closeAll(&theirs)
@@ -117,12 +124,12 @@ func (s *server) run(st *stream, c blueprint.Command) (err error) {
 
 	var pid int
 	exited := make(chan syscall.WaitStatus, 1)
-	if err := s.in(c.Node, func() (err error) { pid, err = s.reaper.spawn(c, theirs, exited); return err }); err != nil {
+	if err := on(func() (err error) { pid, err = r.spawn(at, c, theirs, exited); return err }); err != nil {
 		return err
 	}
 	closeAll(&theirs)
 	_ = st.send(frame{PID: pid}) // if the client has left, obey finds that out
-	go s.obey(st, pid, ours[0])
+	go r.obey(st, pid, ours[0])
 
 	var output sync.WaitGroup
 	output.Go(func() { relay(frameWriter{st, func(b []byte) frame { return frame{Stdout: b} }}, ours[1]) })
@@ -131,8 +138,11 @@ func (s *server) run(st *stream, c blueprint.Command) (err error) {
 	_ = ours[1].SetReadDeadline(time.Now())
 	_ = ours[2].SetReadDeadline(time.Now())
 	output.Wait()
-	return st.send(frame{Exited: true, Status: status})
+	return st.send(frame{Exited: true, Exit: exitOf(status)})
 }
+
+// anyThread is for a command that runs where the agent does.
+func anyThread(f func() error) error { return f() }
 
 // relay copies a process's output. A deadline on the pipe says that the process has ended: what the pipe holds
 // then is still copied, but no more is waited for, since a child left in the background may keep it open for ever.
@@ -151,15 +161,15 @@ func relay(w io.Writer, pipe *os.File) {
 }
 
 // obey applies the client's frames, and kills the process if the client leaves first.
-func (s *server) obey(st *stream, pid int, stdin *os.File) {
+func (r *reaper) obey(st *stream, pid int, stdin *os.File) {
 	for {
 		f, err := st.receive()
 		switch {
 		case err != nil:
-			s.reaper.signal(pid, syscall.SIGKILL)
+			r.signal(pid, syscall.SIGKILL)
 			return
 		case f.Signal != 0:
-			s.reaper.signal(pid, f.Signal)
+			r.signal(pid, f.Signal)
 		case f.StdinEnd:
 			_ = stdin.Close()
 		default:

@@ -40,17 +40,22 @@ func guestCommand(d agent.Dirs) (*exec.Cmd, error) {
 		return nil, err
 	}
 	kernel := roottree.Kernel().Path()
+	type share struct{ tag, dir, readOnly string }
+	memory, shares := "1536", []share{
+		{"tree", d.Tree, "on"}, {"modules", filepath.Join(kernel, "modules"), "on"}, {"bin", bin, "on"},
+		{"lab", d.Lab, "on"}, {"results", d.Results, "off"},
+	}
+	if d.Images != "" {
+		memory, shares = "4096", append(shares, share{"images", d.Images, "on"})
+	}
 	cmd := exec.Command(qemu.File,
-		"-accel", "tcg,thread=multi", "-cpu", "max", "-smp", strconv.Itoa(min(runtime.NumCPU(), 4)), "-m", "1536",
+		"-accel", "tcg,thread=multi", "-cpu", "max", "-smp", strconv.Itoa(min(runtime.NumCPU(), 4)), "-m", memory,
 		"-nodefaults", "-no-user-config", "-display", "none", "-nic", "none", "-no-reboot", "-serial", "stdio",
 		"-kernel", filepath.Join(kernel, "vmlinuz"), "-initrd", filepath.Join(kernel, "initrd"),
 		"-append", "console=ttyS0 quiet panic=-1 mitigations=off",
 		"-device", "virtio-serial-pci", "-chardev", "socket,id=owner,fd=3", "-device", "virtserialport,chardev=owner",
 	)
-	for _, s := range []struct{ tag, dir, readOnly string }{
-		{"tree", d.Tree, "on"}, {"modules", filepath.Join(kernel, "modules"), "on"}, {"bin", bin, "on"},
-		{"lab", d.Lab, "on"}, {"results", d.Results, "off"},
-	} {
+	for _, s := range shares {
 		cmd.Args = append(cmd.Args, "-virtfs", fmt.Sprintf("local,security_model=none,multidevs=remap,mount_tag=%s,readonly=%s,path=%s",
 			s.tag, s.readOnly, strings.ReplaceAll(s.dir, ",", ",,")))
 	}

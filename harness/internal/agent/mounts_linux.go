@@ -15,6 +15,8 @@ import (
 // Dirs are the host's paths of what a lab's nodes see.
 type Dirs struct {
 	Tree, Lab, Results, Binary string
+	// Images is empty for a lab that has none.
+	Images string
 }
 
 func mount(fsType, target string, flags uintptr) error {
@@ -50,6 +52,9 @@ func enterTree(d Dirs) error {
 		mount("proc", d.Tree+"/proc", 0),
 		os.Chdir(d.Tree),
 	)
+	if err == nil && d.Images != "" {
+		err = bind(d.Images, d.Tree+imagesDir, unix.MS_RDONLY)
+	}
 	if err != nil {
 		return err
 	}
