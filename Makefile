@@ -16,7 +16,7 @@ COMMIT := $(shell git describe --always --dirty --abbrev=40 --exclude="*" 2>/dev
 LINTER_VERSION := v2.15.0
 LINTER := bin/golangci-lint-$(LINTER_VERSION)
 
-.PHONY: build experiment paper install setup test test-full test-packages test-objects lint bench bench-watch generate
+.PHONY: build experiment paper install setup test test-full test-packages test-objects test-tools lint bench bench-watch generate
 
 build:
 	@echo building bin/pq5g >&2
@@ -57,6 +57,12 @@ test-packages: setup
 	go test -c -o bin/probe.test ./bpf/internal/probe
 	$(GOTEST) -timeout 60m $$(go list ./... | grep -v /e2e | grep -vxF "$$(go list $(RACED))")
 	$(RACE) -timeout 60m $(RACED)
+
+# The programs of the Kubernetes and Compose tests that Debian lacks. The tests also look on PATH.
+test-tools: bin/tools/bin/kubelet
+bin/tools/bin/kubelet:
+	micromamba create --yes --quiet --prefix '$(CURDIR)/bin/tools' --channel conda-forge \
+		kubernetes-server kubernetes-client kubernetes-helm etcd cni-plugins docker-compose
 
 # Compiles the eBPF programs again and compares the bytes. Needs Debian 12's clang-14, llvm-14 and libbpf-dev.
 test-objects:
