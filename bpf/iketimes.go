@@ -1,7 +1,6 @@
 package bpf
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -63,14 +62,10 @@ func TimeIKE(capture io.Reader) (*document.IKETimes, error) {
 }
 
 func ikeHeader(p packet.Packet) (ike.Message, bool) {
-	if p.Class != packet.IKE || len(p.Payload) < packet.UDPHeaderSize {
+	if p.Class != packet.IKE {
 		return ike.Message{}, false
 	}
-	const markerSize = 4
-	message := p.Payload[packet.UDPHeaderSize:]
-	if binary.BigEndian.Uint16(p.Payload) == ike.PortNATT || binary.BigEndian.Uint16(p.Payload[2:]) == ike.PortNATT {
-		message = message[min(markerSize, len(message)):]
-	}
+	_, _, message := p.IKEMessage()
 	m, _, err := ike.ParseHeader(message)
 	return m, err == nil
 }

@@ -1,7 +1,6 @@
 package decode
 
 import (
-	"encoding/binary"
 	"net/netip"
 	"time"
 
@@ -39,17 +38,8 @@ func (t *ikeTracker) flush() { t.sas.drain(t.emit) }
 
 // datagram reads a whole UDP datagram. What is not well-formed IKEv2 sets up no SA, and is passed over.
 func (t *ikeTracker) datagram(p *packet.Packet) {
-	udp := p.Payload
-	if len(udp) < packet.UDPHeaderSize {
-		return
-	}
-	src := netip.AddrPortFrom(p.Src.Addr(), binary.BigEndian.Uint16(udp))
-	dst := netip.AddrPortFrom(p.Dst.Addr(), binary.BigEndian.Uint16(udp[2:]))
-	b := udp[packet.UDPHeaderSize:]
-	if src.Port() == ike.PortNATT || dst.Port() == ike.PortNATT {
-		const markerSize = 4
-		b = b[min(markerSize, len(b)):]
-	}
+	from, to, b := p.IKEMessage()
+	src, dst := netip.AddrPortFrom(p.Src.Addr(), from), netip.AddrPortFrom(p.Dst.Addr(), to)
 	m, err := ike.Parse(b)
 	if err != nil {
 		return

@@ -234,6 +234,19 @@ func (p *Packet) tcp(b []byte) {
 	}
 }
 
+// IKEMessage returns the ports of an IKE packet, and what follows its UDP header and any non-ESP marker (RFC 3948 2.2).
+// The message is empty if the packet is too short.
+func (p *Packet) IKEMessage() (src, dst uint16, message []byte) {
+	if len(p.Payload) < UDPHeaderSize {
+		return 0, 0, nil
+	}
+	const markerSize = 4
+	if message = p.Payload[UDPHeaderSize:]; usesPort(p.Payload, ike.PortNATT) {
+		message = message[min(markerSize, len(message)):]
+	}
+	return u16(p.Payload), u16(p.Payload[2:]), message
+}
+
 // udp tries the cleartext protocols first, so that a packet of theirs cannot pass as ESP by its other port.
 func (p *Packet) udp(b []byte) {
 	if len(b) < UDPHeaderSize {
