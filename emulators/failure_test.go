@@ -55,13 +55,13 @@ func TestRejects(t *testing.T) {
 			fault.Failed, "round-trip", "1401 bytes exceeds the session's MTU of 1400", "amf", "deregistered", false,
 		}, {
 			"MNC 001 for 01", func(n *network, _ *gnbConfig) { n.MNC = "001" },
-			fault.CouldNotRun, "authentication", "unknown-PLMN", "amf", "offers [PLMN 001/001", false,
+			fault.CouldNotRun, "ng-setup", "unknown-PLMN", "amf", "offers [PLMN 001/001", false,
 		}, {
 			"wrong TAC", func(n *network, _ *gnbConfig) { n.TAC = "000002" },
-			fault.CouldNotRun, "authentication", "unknown-PLMN", "amf", "TAC 000002", false,
+			fault.CouldNotRun, "ng-setup", "unknown-PLMN", "amf", "TAC 000002", false,
 		}, {
 			"no SD", func(n *network, _ *gnbConfig) { n.SD = "" },
-			fault.CouldNotRun, "authentication", "slice-not-supported", "amf", "SST 1 without SD", false,
+			fault.CouldNotRun, "ng-setup", "slice-not-supported", "amf", "SST 1 without SD", false,
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -22,7 +22,7 @@ func TestEmulateCommand(t *testing.T) {
 		class  fault.Class
 		output string
 	}{
-		{[]string{"gnb"}, fault.Failed, `(?s)^0 of 1 UEs completed.*\n1 +authentication .*: not started: interrupted\n$`},
+		{[]string{"gnb"}, fault.Failed, `(?s)^0 of 1 UEs completed.*\n1 +ng-setup .*: not started: interrupted\n$`},
 		{[]string{"gnb", "--format", "json"}, fault.Failed, `(?s)^\{.*"ng_setup_ms": null.*"legs": \[\].*"error": "interrupted".*\n\}\n$`},
 		{[]string{"gnb", "--sctp", "tcp"}, fault.BadInput, `^$`},
 		{[]string{"amf", "--format", "json"}, fault.BadInput, `^$`},

@@ -174,7 +174,10 @@ const (
 	LegRecovery              = "recovery"               // the loss of the association to the UE having its sessions again
 )
 
-// Legs lists all legs, in the order in which tables show them.
+// LegNGSetup is the gNB's, and no UE completes it. It is the FailedLeg of UEs that never started for want of it.
+const LegNGSetup = "ng-setup"
+
+// Legs lists all legs of a UE, in the order in which tables show them.
 func Legs() []string {
 	return []string{
 		LegAuthentication, LegSecurityMode, LegContextSetup, LegRegistration, LegSession, LegRoundTrip, LegIdle,

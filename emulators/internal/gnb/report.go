@@ -49,7 +49,7 @@ func (g *GNB) report(ended error) (document.Call, error) {
 	var failed []document.UE
 	for _, c := range g.calls {
 		if doc.NGSetupMS == nil {
-			c.ue.Begin(document.LegAuthentication, time.Time{})
+			c.ue.Begin(document.LegNGSetup, time.Time{})
 			c.ue.Fail(notStarted(ended))
 		}
 		if c.ue.Result.FailedLeg != "" {

@@ -149,7 +149,9 @@ func (t *table) establishments(from results.From[document.Tunnels], wire *docume
 func (t *table) call(step string, call *document.Call) {
 	leg := func(name string) Key { return Key{Step: step, Name: name + "_ms"} }
 	if call.NGSetupMS != nil {
-		t.add(leg("ng-setup"), 0, *call.NGSetupMS)
+		t.add(leg(document.LegNGSetup), 0, *call.NGSetupMS)
+	} else if slices.ContainsFunc(call.UEs, func(ue document.UE) bool { return ue.FailedLeg == document.LegNGSetup }) {
+		t.add(leg(document.LegNGSetup), 1)
 	}
 	// The others last as long as the harness makes them.
 	timed := func(name string) bool {
@@ -161,10 +163,10 @@ func (t *table) call(step string, call *document.Call) {
 				t.add(leg(l.Name), 0, l.MS)
 			}
 		}
-		if timed(ue.FailedLeg) {
+		if timed(ue.FailedLeg) && ue.FailedLeg != document.LegNGSetup {
 			t.add(leg(ue.FailedLeg), 1)
 		}
-		if slices.Contains([]string{document.LegAuthentication, document.LegSecurityMode, document.LegContextSetup}, ue.FailedLeg) {
+		if slices.Contains([]string{document.LegNGSetup, document.LegAuthentication, document.LegSecurityMode, document.LegContextSetup}, ue.FailedLeg) {
 			t.add(leg(document.LegRegistration), 1)
 		}
 	}
