@@ -28,7 +28,7 @@ func checked(t *testing.T, changes ...string) (*plan.Plan, *results.Measured) {
 		return slices.DeleteFunc(all, func(c document.Check) bool { return c.Verdict == "absent" })
 	}
 	for _, f := range p.Functions {
-		targetOf(m, f).Checks = checks(f.Role, "tls_cert_validity", "other")
+		m.Target(f).Checks = checks(f.Role, "tls_cert_validity", "other")
 	}
 	for _, from := range m.Tunnels {
 		from.Doc.Checks = checks(from.Node, "ipsec_esp_aead", "ipsec_other")

@@ -40,18 +40,9 @@ func plannedGrade(p *plan.Plan, role string) document.Grade {
 	return map[string]document.Grade{"qore": document.GradeA, "free5gc": document.GradeF, "pq-strict": document.GradeAPlus}[core.Profile]
 }
 
-func targetOf(m *results.Measured, f plan.Function) *document.Target {
-	for _, from := range m.Validations {
-		if i := slices.IndexFunc(from.Doc.Targets, func(t document.Target) bool { return t.Address == f.Target() }); i >= 0 {
-			return &from.Doc.Targets[i]
-		}
-	}
-	return nil
-}
-
 func functionSights(p *plan.Plan, m *results.Measured) (all []sight) {
 	for _, f := range p.Functions {
-		if t := targetOf(m, f); t != nil {
+		if t := m.Target(f); t != nil {
 			all = append(all, sight{f.Role, t.Checks, t, plannedGrade(p, f.Role) == document.GradeAPlus})
 		}
 	}
@@ -69,7 +60,7 @@ func Validate(p *plan.Plan, m *results.Measured, least document.Grade) results.V
 
 func (v *verdict) functions(p *plan.Plan, m *results.Measured, least document.Grade) (seen groups) {
 	for _, f := range p.Functions {
-		t := targetOf(m, f)
+		t := m.Target(f)
 		if t == nil {
 			v.failf("%s: no result", f.Role)
 			continue

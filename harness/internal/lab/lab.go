@@ -144,7 +144,7 @@ func (l *lab) steps() []spec.Step {
 }
 
 func (l *lab) save() error {
-	l.summary.Seconds = seconds(l.started)
+	l.summary.Seconds = results.SecondsSince(l.started)
 	return errors.Join(results.WriteJSON(l.dir, results.ManifestFile, l.manifest), results.WriteJSON(l.dir, results.SummaryFile, l.summary))
 }
 
@@ -222,7 +222,5 @@ func (l *lab) conclude(cause error) {
 }
 
 func (l *lab) sayf(format string, args ...any) {
-	fmt.Fprintf(l.Progress, "%6.1fs  %s\n", seconds(l.started), plaintext.Line(fmt.Sprintf(format, args...)))
+	fmt.Fprintf(l.Progress, "%6.1fs  %s\n", results.SecondsSince(l.started), plaintext.Line(fmt.Sprintf(format, args...)))
 }
-
-func seconds(since time.Time) float64 { return float64(time.Since(since).Milliseconds()) / 1000 }

@@ -71,7 +71,8 @@ func (l *lab) runReference(ctx context.Context, s spec.Step) error {
 func (l *lab) awaitServed(ctx context.Context, s spec.Step) {
 	ctx, cancel := context.WithTimeout(ctx, l.patience(10*time.Second))
 	defer cancel()
-	for tick := time.Tick(50 * time.Millisecond); slices.ContainsFunc(l.dir.Measured(results.Step{Name: s.Name, Kind: s.Kind}).References, results.Reference.Lags); {
+	backlog := l.dir.Backlog(s.Name)
+	for tick := time.Tick(50 * time.Millisecond); backlog.Left() > 0; {
 		select {
 		case <-tick:
 		case <-ctx.Done():

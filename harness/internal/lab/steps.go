@@ -28,7 +28,7 @@ func (l *lab) step(ctx context.Context, s spec.Step, outcome *results.Step) erro
 		fmt.Errorf("it did not end within its timeout of %d s", s.TimeoutSeconds))
 	defer cancel()
 	verdict, err := l.perform(timed, ctx, s)
-	outcome.Seconds = seconds(start)
+	outcome.Seconds = results.SecondsSince(start)
 
 	if cause := context.Cause(ctx); cause != nil {
 		// What was measured stands, but a step that was cut short has not shown any fault.

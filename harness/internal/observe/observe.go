@@ -61,10 +61,9 @@ func limits(m *results.Measured) (all []Limit) {
 
 // Read fails only if the directory's own manifest or summary cannot be read.
 func Read(dir results.Dir) (*Set, error) {
-	manifest, manifestErr := results.ReadJSON[results.Manifest](dir, results.ManifestFile, results.ManifestSchema)
-	summary, summaryErr := results.ReadJSON[results.Summary](dir, results.SummaryFile, results.SummarySchema)
-	if err := errors.Join(manifestErr, summaryErr); err != nil {
-		return nil, fault.Wrap(fault.BadInput, err)
+	manifest, summary, err := dir.Documents()
+	if err != nil {
+		return nil, err
 	}
 	if manifest.Paper != nil {
 		return nil, fault.BadInputf("it holds several studies: name one of those in its raw/")

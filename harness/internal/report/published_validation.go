@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"pq5g/harness/internal/results"
@@ -31,15 +30,14 @@ func (s study) validationTables(dir results.Dir) (all []section) {
 	return append(all, core.table11(), core.table16(inner), core.table17())
 }
 
-func (r run) target(role string) (t document.Target) {
+// target is empty for a role that was not validated.
+func (r run) target(role string) document.Target {
 	for _, f := range r.Manifest.Functions {
-		for _, from := range r.Validations {
-			if i := slices.IndexFunc(from.Doc.Targets, func(t document.Target) bool { return f.Role == role && len(f.Names) > 0 && t.Address == f.Target() }); i >= 0 {
-				return from.Doc.Targets[i]
-			}
+		if f.Role == role && len(f.Names) > 0 {
+			return *cmp.Or(r.Target(f), new(document.Target))
 		}
 	}
-	return t
+	return document.Target{}
 }
 
 func posture(t document.Target) string {

@@ -1,12 +1,14 @@
 package results
 
 import (
+	"errors"
 	"time"
 
 	"pq5g/harness/internal/host"
 	"pq5g/harness/internal/plan"
 	"pq5g/harness/internal/spec"
 	"pq5g/internal/document"
+	"pq5g/internal/fault"
 )
 
 // The schemas of a result directory's own documents.
@@ -45,6 +47,16 @@ type Manifest struct {
 	// Unavailable names the evidence that the lab did not gather, and why.
 	Unavailable []string `json:"unavailable,omitempty"`
 }
+
+// Documents reads the manifest and the summary. A directory that lacks either is bad input.
+func (d Dir) Documents() (*Manifest, *Summary, error) {
+	manifest, manifestErr := ReadJSON[Manifest](d, ManifestFile, ManifestSchema)
+	summary, summaryErr := ReadJSON[Summary](d, SummaryFile, SummarySchema)
+	return manifest, summary, fault.Wrap(fault.BadInput, errors.Join(manifestErr, summaryErr))
+}
+
+// SecondsSince is as precise as a summary's times: to the millisecond.
+func SecondsSince(t time.Time) float64 { return float64(time.Since(t).Milliseconds()) / 1000 }
 
 // Status is the outcome of a run or a step.
 type Status string

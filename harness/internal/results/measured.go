@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 
 	"pq5g/harness/internal/plan"
 	"pq5g/harness/internal/spec"
@@ -29,18 +30,6 @@ type Reference struct {
 	Step   string
 	Client *document.Bench
 	Served map[string]document.Trace
-}
-
-// Lags reports whether the server lacks a connection that the client completed.
-func (r Reference) Lags() bool {
-	for _, result := range r.Client.Results {
-		for _, h := range result.Samples {
-			if _, seen := r.Served[h.ClientRandom]; !seen && h.Error == "" {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // Measured is what some steps left in raw/.
@@ -70,6 +59,16 @@ type Measured struct {
 	Signatures map[string]document.WireSignature
 	// Unreadable names the files that are there but damaged, as after a kill.
 	Unreadable []string
+}
+
+// Target returns the first validation of a function, or nil.
+func (m *Measured) Target(f plan.Function) *document.Target {
+	for _, from := range m.Validations {
+		if i := slices.IndexFunc(from.Doc.Targets, func(t document.Target) bool { return t.Address == f.Target() }); i >= 0 {
+			return &from.Doc.Targets[i]
+		}
+	}
+	return nil
 }
 
 // Measured reads the raw documents of the steps. Those that a step never wrote are simply absent.

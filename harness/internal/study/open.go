@@ -75,10 +75,9 @@ func (s *study) begin() error {
 
 // takeOver adopts the directory's documents, if the runs to come will be like those that are there.
 func (s *study) takeOver() error {
-	begun, manifestErr := results.ReadJSON[results.Manifest](s.dir, results.ManifestFile, results.ManifestSchema)
-	summary, summaryErr := results.ReadJSON[results.Summary](s.dir, results.SummaryFile, results.SummarySchema)
+	begun, summary, err := s.dir.Documents()
 	_, unsealed := s.dir.Stat(results.SumsFile)
-	switch err := errors.Join(manifestErr, summaryErr, s.dir.NoLink("raw")); {
+	switch err := errors.Join(err, s.dir.NoLink("raw")); {
 	case err != nil:
 		return fault.Wrap(fault.BadInput, err)
 	case summary.Status != results.Interrupted && unsealed == nil:

@@ -79,7 +79,7 @@ func (p Paper) runAll(ctx context.Context, s *study) error {
 		o.Out, o.Progress = s.dir.Path("raw"), p.Progress
 		began := time.Now()
 		outcome, err := s.goOn(ctx, o)
-		if s.summary.Seconds += seconds(began); outcome == nil {
+		if s.summary.Seconds += results.SecondsSince(began); outcome == nil {
 			return err
 		}
 		s.couldNotRun = s.couldNotRun || fault.Of(err) == fault.CouldNotRun

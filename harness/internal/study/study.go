@@ -103,7 +103,7 @@ func (s *study) runAll(ctx context.Context) error {
 		fmt.Fprintf(s.Progress, "[%d/%d] %s%s\n", i+1, len(order), plaintext.Line(step.Name), s.timeLeft(i))
 		began := time.Now()
 		outcome, err := s.run(ctx, point)
-		s.summary.Seconds += seconds(began)
+		s.summary.Seconds += results.SecondsSince(began)
 		switch {
 		case s.dir.Full():
 			return fmt.Errorf("the disk that holds %s is full", s.dir.Name())
@@ -111,7 +111,7 @@ func (s *study) runAll(ctx context.Context) error {
 			return err
 		}
 		s.couldNotRun = s.couldNotRun || fault.Of(err) == fault.CouldNotRun
-		s.record(step, outcome, seconds(began))
+		s.record(step, outcome, results.SecondsSince(began))
 		if err := s.save(); err != nil {
 			return err
 		}
@@ -130,8 +130,6 @@ func (s *study) run(ctx context.Context, point results.Point) (*lab.Outcome, err
 	}
 	return lab.Run(ctx, lab.Options{Plan: p, Experiment: e, Out: s.dir.Path("raw"), Progress: io.Discard})
 }
-
-func seconds(since time.Time) float64 { return float64(time.Since(since).Milliseconds()) / 1000 }
 
 func (s *study) record(step *results.Step, outcome *lab.Outcome, took float64) {
 	step.Directory, step.Seconds = path.Join("raw", filepath.Base(outcome.Directory)), took
