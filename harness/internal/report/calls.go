@@ -9,8 +9,6 @@ import (
 	"pq5g/internal/document"
 )
 
-const legNGSetup = "ng-setup"
-
 type callTables struct{ legs, failures, phases, samples, ues *table }
 
 func (r run) calls() section {
@@ -52,8 +50,8 @@ func (r run) legs(t callTables, from results.From[document.Call], step cell) *fi
 			r.emulationMark(), decimal("service_ms", "", 3, service))
 	}
 	if ms := from.Doc.NGSetupMS; ms != nil {
-		sample("", document.Leg{Name: legNGSetup, MS: *ms})
-		through[legNGSetup] = 1
+		sample("", document.Leg{Name: document.LegNGSetup, MS: *ms})
+		through[document.LegNGSetup] = 1
 	}
 	for _, ue := range from.Doc.UEs {
 		seen := map[string]bool{ue.FailedLeg: true}
@@ -65,15 +63,15 @@ func (r run) legs(t callTables, from results.From[document.Call], step cell) *fi
 		}
 	}
 	plot := &figure{name: from.Step + "-legs", Title: titled("Time of each leg, over all UEs", step), unit: "milliseconds"}
-	for _, leg := range append([]string{legNGSetup}, document.Legs()...) {
+	for _, leg := range append([]string{document.LegNGSetup}, document.Legs()...) {
 		tries := len(from.Doc.UEs)
 		switch {
-		case leg == legNGSetup:
+		case leg == document.LegNGSetup:
 			tries = 1
 		case len(times[leg]) == 0 && !expected(from.Doc, leg):
 			continue
 		case !r.SoftwareEmulation && leg != document.LegRecovery && leg != document.LegNetworkDeregistration: // which time the harness
-			plot.add(leg, times[leg]...)
+			plot.add(leg, tries-through[leg], times[leg]...)
 		}
 		t.legs.add(append([]cell{
 			step, text("leg", "Leg", leg), count("completed", "Completed", len(times[leg])), count("not_completed", "UEs that did not", tries-through[leg]),

@@ -22,7 +22,7 @@ func (r run) e2() section {
 				decimal("at_ms", "", 3, &l.AtMS), decimal("ms", "", 3, &l.MS), r.emulationMark())
 		}
 		if !r.SoftwareEmulation {
-			plot.add(leg, times...)
+			plot.add(leg, 0, times...)
 		}
 		loops.add(append([]cell{
 			text("step", "", step), text("side", "", doc.Side), text("leg", "Leg", leg), count("nodes", "gNBs", len(doc.Nodes)),

@@ -2,7 +2,7 @@ package report
 
 import (
 	"image/color"
-	"strconv"
+	"math"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -18,41 +18,44 @@ type curve struct {
 	points plotter.XYs
 }
 
-// plainTicks writes 1000 where the library would write 1e+03.
-type plainTicks struct{}
-
-func (plainTicks) Ticks(least, most float64) []plot.Tick {
-	ticks := plot.LogTicks{}.Ticks(least, most)
-	for i, t := range ticks {
-		if first := strconv.FormatFloat(t.Value, 'e', 0, 64)[0]; t.Label != "" || most < 100*least && (first == '2' || first == '5') {
-			ticks[i].Label = strconv.FormatFloat(t.Value, 'f', -1, 32)
-		}
-	}
-	return ticks
-}
-
-// addLines tells lines apart by colour, from Okabe and Ito's palette, and by their marks.
-func (f *figure) addLines(p *plot.Plot) error {
-	colours := []color.Color{color.RGBA{G: 0x72, B: 0xb2, A: 0xff}, color.RGBA{R: 0xd5, G: 0x5e, A: 0xff}}
+// plotLines tells lines apart by their marks as well as by colour.
+func (f *figure) plotLines() (paint func(draw.Canvas), err error) {
+	p, grid := plot.New(), plotter.NewGrid()
+	grid.Vertical, grid.Horizontal = stroke(gridColour, 0.5), stroke(gridColour, 0.5)
+	p.Add(grid)
+	legends := []plot.Legend{plot.NewLegend(), plot.NewLegend()}
+	colours := []color.Color{blue, vermilion}
 	solid, open := []draw.GlyphDrawer{draw.CircleGlyph{}, draw.BoxGlyph{}}, []draw.GlyphDrawer{draw.RingGlyph{}, draw.SquareGlyph{}}
 	for _, l := range f.lines {
 		path, marks, err := plotter.NewLinePoints(l.points)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		path.Color, marks.Color, marks.Shape = colours[l.style], colours[l.style], solid[l.style]
 		if l.dashed {
 			path.Dashes, marks.Shape = []vg.Length{4, 3}, open[l.style]
 		}
 		p.Add(path, marks)
-		p.Legend.Add(l.label, path, marks)
+		legends[l.style].Add(l.label, path, marks)
 	}
-	p.Legend.TextStyle.Font, p.Legend.Top, p.Legend.Left, p.Legend.Padding = sans(8), true, true, 2
-	p.X.Label.Text, p.Y.Label.Text, p.Y.Label.TextStyle.Font = f.across, f.unit, sans(10)
+	p.X.Label.Text = f.across + logarithmic
 	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
 		axis.Scale, axis.Tick.Marker = plot.LogScale{}, plainTicks{}
+		axis.Label.TextStyle.Font, axis.Tick.Label.Font, axis.Tick.Length, axis.Padding = sans(9), sans(8), 4, 0
 		axis.Min, axis.Max = axis.Min/1.2, axis.Max*1.2
 	}
-	p.Y.Max *= 3 // room for the legend
-	return nil
+	// The library would let the legends and the upright label take room from the plot, so they are drawn around it.
+	return func(c draw.Canvas) {
+		const labelWidth, legendHeight = 14, 28
+		c.FillText(titleStyle(), vg.Point{X: c.Center().X, Y: c.Max.Y - titleHeight/2}, f.Title)
+		inner := draw.Crop(c, labelWidth, 0, 0, -titleHeight-legendHeight)
+		p.Draw(inner)
+		data, upright := p.DataCanvas(inner), lettering(9, draw.XCenter)
+		upright.Rotation = math.Pi / 2
+		c.FillText(upright, vg.Point{X: c.Min.X + labelWidth/3, Y: data.Center().Y}, f.unit+logarithmic)
+		for i, legend := range legends {
+			legend.TextStyle.Font, legend.Top, legend.Left, legend.Padding = sans(8), true, true, 2
+			legend.Draw(draw.Crop(c, data.Min.X-c.Min.X+vg.Length(i)*data.Size().X/2, 0, 0, -titleHeight))
+		}
+	}, nil
 }

@@ -50,11 +50,11 @@ func (s study) table12() section {
 		}
 		t.add(slices.Concat(
 			[]cell{text("group", "Group", group), text("signature", "", s.Topology.Core.Signature), count("n", "N", len(whole.Samples)), count("failed", "Failed", whole.Failed)},
-			beside("keygen_us", "Keygen (µs)", "", 0, client("keygen_us"), paper.keygen), []cell{decimal("encap_us", "Encap", 0, server("encap_us"))},
-			beside("decap_us", "Decap", "", 0, client("decap_us"), paper.decap), []cell{decimal("sign_us", "Sign", 0, server("sign_us"))},
-			beside("verify_us", "Verify", "", 0, client("verify_us"), paper.verify),
+			beside("keygen_us", "Keygen (µs)", "", 0, client("keygen_us"), paper.keygen), []cell{decimal("encap_us", "Encap (µs)", 0, server("encap_us"))},
+			beside("decap_us", "Decap (µs)", "", 0, client("decap_us"), paper.decap), []cell{decimal("sign_us", "Sign (µs)", 0, server("sign_us"))},
+			beside("verify_us", "Verify (µs)", "", 0, client("verify_us"), paper.verify),
 			beside("median_ms", "Handshake (ms)", "", 2, median(whole), paper.median),
-			beside("p95_ms", "P95", "", 2, stats.Tail(whole.Samples, 95), paper.p95), estimate("over_x25519_ms", "Over X25519", 2, more),
+			beside("p95_ms", "P95 (ms)", "", 2, stats.Tail(whole.Samples, 95), paper.p95), estimate("over_x25519_ms", "Over X25519 (ms)", 2, more),
 			[]cell{decimal("over_x25519_ms_paper", "Paper", -1, minus(known(paper.median), known(sequentialInPaper("X25519").median)))})...)
 	}
 	return oneTable("Table 12: the cost of one handshake", fmt.Sprintf("Medians of sequential handshakes with the UDM, signed with %s. "+
@@ -82,7 +82,7 @@ func (s study) table13() section {
 			}
 			whole, perSecond := s.metric(0, step, "handshake_ms", group), median(s.metric(0, step, "per_second", group))
 			t.add(slices.Concat([]cell{text("group", "Group", group), count("clients", "Clients", n), count("n", "N", len(whole.Samples)), count("failed", "Failed", whole.Failed)},
-				beside("per_second", "A second", "Difference", 0, perSecond, theirs[0][i]), beside("median_ms", "P50 (ms)", "Difference", 1, median(whole), theirs[1][i]),
+				beside("per_second", "Per second", "Difference", 0, perSecond, theirs[0][i]), beside("median_ms", "P50 (ms)", "Difference", 1, median(whole), theirs[1][i]),
 				beside("p95_ms", "P95 (ms)", "Difference", 1, stats.Tail(whole.Samples, 95), theirs[2][i]))...)
 			for j, v := range []*float64{perSecond, known(theirs[0][i]), median(whole), known(theirs[1][i])} {
 				if v != nil && *v > 0 {
@@ -95,7 +95,7 @@ func (s study) table13() section {
 			continue
 		}
 		for j, f := range []*figure{rate, rate, latency, latency} {
-			if label := []string{group, name + ", paper"}[j%2]; len(points[j]) > 0 {
+			if label := []string{group + ", measured", name + ", paper"}[j%2]; len(points[j]) > 0 {
 				f.lines = append(f.lines, curve{label, min(1, len(name)-len("X25519")), j%2 == 1, points[j]})
 			}
 		}
@@ -111,7 +111,7 @@ func (s study) table14() section {
 		paper := sequentialInPaper(group)
 		sent, received := median(s.metric(0, "sequential", "bytes_sent", group)), median(s.metric(0, "sequential", "bytes_received", group))
 		t.add(slices.Concat([]cell{text("group", "Group", group)}, beside("sent", "Bytes out", "Difference", 0, sent, paper.sent),
-			beside("received", "Bytes in", "Difference", 0, received, paper.received), beside("total", "Total", "Difference", 0, plus(sent, received), paper.sent+paper.received))...)
+			beside("received", "Bytes in", "Difference", 0, received, paper.received), beside("total", "Total bytes", "Difference", 0, plus(sent, received), paper.sent+paper.received))...)
 	}
 	return oneTable("Table 14: bytes of one handshake", "TLS records, at the client. The paper's 5300 bytes for every group cannot hold: a hybrid adds 1088, "+
 		"and an Ed448-Dilithium3 certificate and signature alone exceed 8 kB. Packets are not counted, since offloading joins them on a veth.", t)
@@ -142,16 +142,16 @@ func (s study) table18() section {
 					flag("mutual_tls", "mTLS", steps != "t18-*"), text("group", "Group", row.group), text("signature", "Signature", row.signature),
 					count("n", "N", len(whole.Samples)), count("failed", "Failed", whole.Failed),
 				},
-				beside("median_ms", "P50 (ms)", "", 2, median(whole), row.median/1000), beside("p95_ms", "P95", "", 2, stats.Tail(whole.Samples, 95), row.p95/1000),
-				beside("p99_ms", "P99", "", 2, stats.Tail(whole.Samples, 99), row.p99/1000),
-				beside("sent", "Bytes out", "", 0, sent, row.out), beside("received", "In", "", 0, received, row.back),
+				beside("median_ms", "P50 (ms)", "", 2, median(whole), row.median/1000), beside("p95_ms", "P95 (ms)", "", 2, stats.Tail(whole.Samples, 95), row.p95/1000),
+				beside("p99_ms", "P99 (ms)", "", 2, stats.Tail(whole.Samples, 99), row.p99/1000),
+				beside("sent", "Bytes out", "", 0, sent, row.out), beside("received", "Bytes in", "", 0, received, row.back),
 				beside("times_baseline", "Bytes, × first row", "", 2, over(plus(sent, received), baseline), row.x))...)
-			if steps == "t18-*" && !strings.HasPrefix(row.signature, "SLH") && len(whole.Samples) > 0 {
-				plot.series = append(plot.series, series{row.group + ", " + row.signature, whole.Samples, stats.Mean(whole.Medians).CI})
+			if steps == "t18-*" && len(whole.Samples)+whole.Failed > 0 {
+				plot.series = append(plot.series, pooledSeries("", row.group+", "+row.signature, whole))
 			}
 		}
 	}
 	return oneTable("Table 18: twelve pairs of algorithms", "Measured with the reference server on the SBI, a leaf under a root of its own kind, and RSA of 3072 bits. "+
 		"The paper's times are extrapolated, by its own caption. It says mutual TLS, but its bytes out leave no room for a client's certificate. "+
-		"The time ends with the client's Finished. SLH-DSA is left out of the plot.", t, plot)
+		"The time ends with the client's Finished.", t, plot)
 }

@@ -29,12 +29,12 @@ func (s study) ueTables() []section {
 				key := append(s.levels(c), count("clients", "Clients", clients), text("pair", "Pair", pair))
 				times.add(slices.Concat(key, []cell{
 					count("n", "N", len(whole.Samples)), count("failed", "Failed", whole.Failed),
-					decimal("tcp_ms", "Bare TCP (ms)", 1, median(of("connect_ms"))), decimal("median_ms", "TLS, P50", 1, median(whole)),
-				}, beside("mean_ms", "Mean", "Difference", 1, mean("handshake_ms"), paper),
-					[]cell{decimal("within_20_percent", "% within 20 ms", 0, within(whole, 20)), decimal("within_50_percent", "Within 50", 0, within(whole, 50))})...)
+					decimal("tcp_ms", "Bare TCP (ms)", 1, median(of("connect_ms"))), decimal("median_ms", "TLS, P50 (ms)", 1, median(whole)),
+				}, beside("mean_ms", "Mean (ms)", "Difference", 1, mean("handshake_ms"), paper),
+					[]cell{decimal("within_20_percent", "% within 20 ms", 0, within(whole, 20)), decimal("within_50_percent", "% within 50 ms", 0, within(whole, 50))})...)
 				cells := slices.Clone(key)
 				for _, process := range []string{"client", "server", "gnb", "upf", "gnb-charon", "upf-charon"} {
-					cells = append(cells, decimal(process+"_cpu_ms", process, 2, mean(process+"-cpu_ms")))
+					cells = append(cells, decimal(process+"_cpu_ms", process+" (ms)", 2, mean(process+"-cpu_ms")))
 				}
 				costs.add(append(cells, decimal("server_memory_mb", "Server, all pairs (MB)", 0, over(median(s.metric(i, step, "server-memory_bytes", "")), new(1e6))),
 					decimal("bytes", "TLS bytes", 0, plus(median(of("bytes_sent")), median(of("bytes_received")))),
@@ -72,23 +72,23 @@ func (s study) e2Tables() []section {
 	for i, c := range s.Conditions {
 		steady, rekeyed := s.metric(i, "steady", "e2-loop_ms", ""), s.metric(i, "across-rekey", "e2-loop_ms", "")
 		loops.add(append(s.levels(c), count("n", "N", len(steady.Samples)), count("unanswered", "Unanswered", steady.Failed+rekeyed.Failed),
-			decimal("median_ms", "P50 (ms)", 2, median(steady)), decimal("p99_ms", "P99", 2, stats.Tail(steady.Samples, 99)),
-			decimal("jitter_median_ms", "Jitter, P50", 2, median(s.metric(i, "steady", "e2-jitter_ms", ""))),
+			decimal("median_ms", "P50 (ms)", 2, median(steady)), decimal("p99_ms", "P99 (ms)", 2, stats.Tail(steady.Samples, 99)),
+			decimal("jitter_median_ms", "Jitter, P50 (ms)", 2, median(s.metric(i, "steady", "e2-jitter_ms", ""))),
 			count("rekeys", "Rekeys", len(s.metric(i, "across-rekey", "ike-rekey_ms", "e2").Samples)),
-			decimal("across_rekey_max_ms", "Max in the call with them", 2, stats.Summarise(rekeyed.Samples).Max))...)
+			decimal("across_rekey_max_ms", "Max in the call with them (ms)", 2, stats.Summarise(rekeyed.Samples).Max))...)
 
 		whole := s.metric(i, "set-up", "tunnel_ms", "e2")
 		if len(whole.Samples)+whole.Failed == 0 {
 			continue
 		}
 		cells, paper := append(s.levels(c), count("n", "N", len(whole.Samples)), count("failed", "Failed", whole.Failed)), ""
-		for _, clock := range [][3]string{{"tunnel_ms", "daemon", "At the daemon (ms)"}, {"ike_ms", "wire", "On the wire"}} {
+		for _, clock := range [][3]string{{"tunnel_ms", "daemon", "At the daemon (ms)"}, {"ike_ms", "wire", "On the wire (ms)"}} {
 			own, base := s.metric(i, "set-up", clock[0], "e2"), s.metric(ecdh, "set-up", clock[0], "e2")
 			var more *stats.Estimate
 			if i != ecdh && len(own.Medians) > 0 && len(base.Medians) > 0 {
 				more, paper = new(stats.Welch(own.Medians, base.Medians, 0.05)), "3 to 5"
 			}
-			cells = slices.Concat(cells, []cell{decimal(clock[1]+"_ms", clock[2], 2, median(own))}, estimate(clock[1]+"_over_ecdh_ms", "Over ECDH", 2, more))
+			cells = slices.Concat(cells, []cell{decimal(clock[1]+"_ms", clock[2], 2, median(own))}, estimate(clock[1]+"_over_ecdh_ms", "Over ECDH (ms)", 2, more))
 		}
 		setUps.add(append(cells, text("over_ecdh_ms_paper", "Paper", paper))...)
 	}

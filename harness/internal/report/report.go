@@ -2,13 +2,11 @@
 package report
 
 import (
-	"errors"
 	"io"
 	"slices"
 	"strings"
 
 	"pq5g/harness/internal/results"
-	"pq5g/internal/fault"
 )
 
 // Derived lists the files and folders that Build writes.
@@ -28,10 +26,9 @@ type run struct {
 }
 
 func readRun(dir results.Dir) (run, error) {
-	manifest, manifestErr := results.ReadJSON[results.Manifest](dir, results.ManifestFile, results.ManifestSchema)
-	summary, summaryErr := results.ReadJSON[results.Summary](dir, results.SummaryFile, results.SummarySchema)
-	if err := errors.Join(manifestErr, summaryErr); err != nil {
-		return run{}, fault.Wrap(fault.BadInput, err)
+	manifest, summary, err := dir.Documents()
+	if err != nil {
+		return run{}, err
 	}
 	return run{manifest, dir.Measured(summary.Steps...), summary}, nil
 }
@@ -58,7 +55,7 @@ func Build(dir results.Dir) error {
 func withData(sections []section) (kept []section) {
 	for _, s := range sections {
 		s.tables = slices.DeleteFunc(s.tables, func(t *table) bool { return len(t.rows) == 0 })
-		s.Figures = slices.DeleteFunc(s.Figures, func(f *figure) bool { return len(f.series)+len(f.lines) == 0 })
+		s.Figures = slices.DeleteFunc(s.Figures, (*figure).empty)
 		if len(s.tables) > 0 {
 			kept = append(kept, s)
 		}

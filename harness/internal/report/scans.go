@@ -90,8 +90,8 @@ func (r run) bench() section {
 				decimal("bytes_sent", "Bytes out", 0, stats.Summarise(sent).Median), decimal("bytes_received", "Bytes in", 0, stats.Summarise(received).Median),
 				text("variant", "Variant", result.Variant),
 			})...)
-			if size.add(result.Group, total...); !r.SoftwareEmulation {
-				latency.add(result.Group, ms...)
+			if size.add(result.Group, 0, total...); !r.SoftwareEmulation {
+				latency.add(result.Group, result.Failed, ms...)
 			}
 		}
 		s.Figures = append(s.Figures, latency, size)

@@ -170,10 +170,10 @@ func (s study) row(i int, m observe.Pooled) []cell {
 	return slices.Concat(s.levels(s.Conditions[i]), []cell{
 		text("step", "", m.Step), text("metric", "", m.Name), text("subject", "Of", m.Subject), text("unit", "", m.Unit()),
 		count("runs", "", len(m.Medians)), count("n", "N", d.N), count("failed", "Failed", m.Failed),
-		decimal("mean", "Mean", places, d.Mean), decimal("stddev", "SD", places, d.StdDev), decimal("min", "", places, d.Min),
-		decimal("p50", "P50", places, d.Median), decimal("p75", "", places, d.P75), decimal("p90", "", places, d.P90),
-		decimal("p95", "P95", places, d.P95), decimal("p99", "P99", places, d.P99), decimal("max", "", places, d.Max),
-	}, estimate("run_median", "Median of a run", places, overRuns), estimate("difference", "Difference", places, difference))
+		decimal("mean", withUnit("Mean", m.Key), places, d.Mean), decimal("stddev", withUnit("SD", m.Key), places, d.StdDev), decimal("min", "", places, d.Min),
+		decimal("p50", withUnit("P50", m.Key), places, d.Median), decimal("p75", "", places, d.P75), decimal("p90", "", places, d.P90),
+		decimal("p95", withUnit("P95", m.Key), places, d.P95), decimal("p99", withUnit("P99", m.Key), places, d.P99), decimal("max", "", places, d.Max),
+	}, estimate("run_median", withUnit("Median of a run", m.Key), places, overRuns), estimate("difference", withUnit("Difference", m.Key), places, difference))
 }
 
 // shownIDs are those that the experiment names, or else every time in milliseconds.
@@ -192,14 +192,14 @@ func (s study) shownIDs() (ids []string) {
 func (s study) shownMetrics() (all []section) {
 	for _, id := range s.shownIDs() {
 		name := fileName(id)
-		t, plot := &table{name: name}, &figure{name: name, Title: id}
+		t, plot := &table{name: name}, &figure{name: name}
 		for i, c := range s.Conditions {
 			own := slices.DeleteFunc(slices.Clone(s.pooled[i]), func(m observe.Pooled) bool { return !m.Is(id) })
 			for _, m := range own {
 				t.add(s.row(i, m)...)
-				if plot.unit = m.Unit(); len(m.Samples) > 0 {
-					plot.series = append(plot.series, series{seriesLabel(c, m.Subject, len(own) > 1), m.Samples, stats.Mean(m.Medians).CI})
-				}
+				plot.Title, plot.unit = metricTitle(m.Key), m.Unit()
+				heading, label := rowNames(c, m.Subject, len(own) > 1)
+				plot.series = append(plot.series, pooledSeries(heading, label, m))
 			}
 		}
 		if len(t.rows) == 0 {
@@ -210,19 +210,12 @@ func (s study) shownMetrics() (all []section) {
 	return all
 }
 
-// seriesLabel names an axis only beside a level that is a bare number.
-func seriesLabel(c observe.Condition, subject string, oneOfSeveral bool) string {
-	var parts []string
-	for _, whole := range c.Levels {
-		if _, level, _ := strings.Cut(whole, "="); strings.Trim(level, "0123456789.") != "" && level != "true" && level != "false" {
-			whole = level
-		}
-		parts = append(parts, whole)
+func pooledSeries(heading, label string, m observe.Pooled) series {
+	s := series{heading: heading, label: label, samples: m.Samples, failed: m.Failed}
+	if len(m.Medians) > 0 {
+		s.interval = stats.Mean(m.Medians).CI
 	}
-	if oneOfSeveral || len(parts) == 0 {
-		parts = append(parts, subject)
-	}
-	return strings.Join(parts, ", ")
+	return s
 }
 
 func fileName(id string) string {

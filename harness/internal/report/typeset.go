@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"pq5g/internal/plaintext"
@@ -33,16 +34,59 @@ func (s shown) markdown() string {
 	return text
 }
 
-// latex needs no package.
+// latex needs no package. To keep a table narrow, it wraps prose and stacks long titles.
 func (s shown) latex() string {
-	special := strings.NewReplacer(
-		`\`, `\textbackslash{}`, `{`, `\{`, `}`, `\}`, `$`, `\$`, `&`, `\&`, `#`, `\#`, `_`, `\_`, `%`, `\%`, `^`, `\^{}`, `~`, `\~{}`,
-		`<`, `$<$`, `>`, `$>$`, `|`, `$|$`, `[`, `{[}`, `*`, `{*}`, `±`, `$\pm$`, `µ`, `$\mu$`, `×`, `$\times$`,
-	)
-	escaped := func(c shownCell) string { return special.Replace(plaintext.Line(c.Text)) }
-	text := fmt.Sprintf("\\begin{tabular}{%s}\n\\hline\n%s \\\\\n\\hline\n", joinCells(s.Head, "", alignment("l", "r")), joinCells(s.Head, " & ", escaped))
+	wraps := func(i int) bool {
+		return slices.ContainsFunc(s.Rows, func(row []shownCell) bool { return row[i].Wraps })
+	}
+	var columns string
+	var titles []string
+	for i, c := range s.Head {
+		side := alignment("l", "r")(c)
+		if wraps(i) {
+			columns, titles = columns+"p{6cm}", append(titles, latexText(c.Text))
+		} else {
+			columns, titles = columns+side, append(titles, stacked(c.Text, side))
+		}
+	}
+	text := fmt.Sprintf("\\begin{tabular}{%s}\n\\hline\n%s \\\\\n\\hline\n", columns, strings.Join(titles, " & "))
 	for _, row := range s.Rows {
-		text += joinCells(row, " & ", escaped) + " \\\\\n"
+		cells, end := make([]string, len(row)), `\\`
+		for i, c := range row {
+			cells[i] = latexText(c.Text)
+			if digits, negative := strings.CutPrefix(cells[i], "-"); negative && c.Number {
+				cells[i] = "$-$" + digits
+			} else if wraps(i) {
+				cells[i], end = `\raggedright `+cells[i], `\tabularnewline` // \raggedright takes \\ for itself
+			}
+		}
+		text += strings.Join(cells, " & ") + " " + end + "\n"
 	}
 	return text + "\\hline\n\\end{tabular}\n"
 }
+
+func stacked(title, side string) string {
+	const letters = 9
+	var lines []string
+	for word := range strings.FieldsSeq(title) {
+		if last := len(lines) - 1; last >= 0 && len(lines[last])+len(word) < letters && word[0] != '(' {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	if len(lines) < 2 {
+		return latexText(title)
+	}
+	for i, line := range lines {
+		lines[i] = `\strut ` + latexText(line)
+	}
+	return `\shortstack[` + side + `]{` + strings.Join(lines, `\\`) + `}`
+}
+
+var latexSpecials = strings.NewReplacer(
+	`\`, `\textbackslash{}`, `{`, `\{`, `}`, `\}`, `$`, `\$`, `&`, `\&`, `#`, `\#`, `_`, `\_`, `%`, `\%`, `^`, `\^{}`, `~`, `\~{}`,
+	`<`, `$<$`, `>`, `$>$`, `|`, `$|$`, `[`, `{[}`, `*`, `{*}`, `±`, `$\pm$`, `µ`, `$\mu$`, `×`, `$\times$`, `"`, `\texttt{"}`, `--`, `-{}-`,
+)
+
+func latexText(text string) string { return latexSpecials.Replace(plaintext.Line(text)) }

@@ -34,7 +34,7 @@ func (r run) wire() section {
 			count("gtpu", "GTP-U in clear", p.GTPU), count("pfcp", "PFCP in clear", p.PFCP),
 		}
 		for i, n := range []uint64{p.ESP, p.IKE, p.SCTP, p.GTPU, p.PFCP} {
-			plot.add(classes[i].title, float64(n))
+			plot.add(classes[i].title, 0, float64(n))
 		}
 		transit.add(append(classes, count("fragments", "IP fragments", p.Fragments), count("other_ip", "Other IP", p.OtherIP+p.TCP),
 			count("not_ip", "Not IP", p.NotIP), count("lost", "Lost by the probe", summary.Lost))...)
