@@ -25,6 +25,7 @@ type user struct {
 	dir    string
 	state  string
 	env    []string
+	as     *syscall.Credential // nil for root
 }
 
 func newUser(t testing.TB) *user {
@@ -57,7 +58,7 @@ func built(t testing.TB, name string) string {
 func (u *user) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(u.binary, args...)
 	cmd.Dir, cmd.Env = u.dir, u.env
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM, Credential: u.as}
 	return cmd
 }
 

@@ -117,7 +117,7 @@ func BenchmarkThroughput(b *testing.B) {
 				args []string
 			}{{"uplink", nil}, {"downlink", []string{"--reverse"}}} {
 				b.Run(direction.name, func(b *testing.B) {
-					u := &user{b, u.binary, u.dir, u.state, u.env}
+					u := &user{b, u.binary, u.dir, u.state, u.env, nil}
 					var rates, costs [2][]float64
 					for b.Loop() {
 						for i, path := range [][]string{bare, {"--client", dataNetwork, "--bind", firstUE}} {

@@ -21,9 +21,9 @@ import (
 // BecomeRoot starts the calling program again through sudo, unless it runs as root already.
 func BecomeRoot(progress io.Writer) error { return host.BecomeRoot(progress) }
 
-// BecomeRootForLabs is BecomeRoot, unless the user has labs of containers, or root has started none.
+// BecomeRootForLabs is BecomeRoot, unless the user has labs of containers, or can have none that root started.
 func BecomeRootForLabs(progress io.Writer) error {
-	if registry.OnlyRootKnows() {
+	if _, noWay := host.AsRoot(); noWay == nil && registry.OnlyRootKnows() {
 		return host.BecomeRoot(progress)
 	}
 	return nil

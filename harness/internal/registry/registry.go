@@ -133,7 +133,7 @@ func (r Record) path(name string) string { return filepath.Join(root(), r.Name, 
 
 // exclusively keeps others from seeing a folder before its lock and record are in place.
 func exclusively(f func() error) error {
-	if err := os.MkdirAll(root(), 0o700); err != nil {
+	if err := os.MkdirAll(root(), 0o755); err != nil { // for OnlyRootKnows; each lab's folder is closed
 		return err
 	}
 	lock := flock.New(filepath.Join(root(), ".lock"))
