@@ -31,6 +31,16 @@ type Network struct {
 	Shaper string `json:"shaper,omitempty"`
 }
 
+// Images lists those of the nodes, each once.
+func (n Network) Images() (names []string) {
+	for _, node := range n.Nodes {
+		if node.Image != "" && !slices.Contains(names, node.Image) {
+			names = append(names, node.Image)
+		}
+	}
+	return names
+}
+
 // Node is one host.
 type Node struct {
 	Name string `json:"name"`

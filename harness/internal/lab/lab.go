@@ -59,24 +59,9 @@ type lab struct {
 // errKilled is the reason that stands in the summary until the run ends in order.
 var errKilled = errors.New("the run did not end in order: it was killed, or is still going")
 
-// Prepare gets a lab's runtime ready, and says what the lab lacks on it. It returns the IDs of the lab's images, by name.
-func Prepare(ctx context.Context, o Options) (runtimes.Runtime, map[string]string, error) {
-	runtime, err := runtimes.Get(o.Plan.Topology.Runtime)
-	if err == nil {
-		err = runtime.Prepare(ctx, o.Progress)
-	}
-	if err != nil {
-		return runtime, nil, err
-	}
-	images, err := runtime.Check(ctx, o.Plan.Network, o.needsKernelSCTP())
-	return runtime, images, err
-}
-
-func (o Options) needsKernelSCTP() bool { return false }
-
 // Run returns an Outcome whenever there is a result directory, and an error unless the run passed.
 func Run(ctx context.Context, o Options) (*Outcome, error) {
-	runtime, images, err := Prepare(ctx, o)
+	runtime, images, err := prepare(ctx, o)
 	if err != nil {
 		return nil, err
 	}

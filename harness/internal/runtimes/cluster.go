@@ -71,7 +71,7 @@ func (cluster) start(ctx context.Context, l Lab) (*Instance, error) {
 		return nil, err
 	}
 	if loadsImages() {
-		if lab.Image, err = readyKind(ctx, made, imagesOf(l.Network), l.Progress); err != nil {
+		if lab.Image, err = readyKind(ctx, made, l.Network.Images(), l.Progress); err != nil {
 			return nil, err
 		}
 	}

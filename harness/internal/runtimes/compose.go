@@ -34,7 +34,7 @@ func (project) Check(ctx context.Context, network blueprint.Network, kernelSCTP 
 	if err != nil {
 		return nil, err
 	}
-	ids, err := imageIDs(ctx, append(imagesOf(network), own))
+	ids, err := imageIDs(ctx, append(network.Images(), own))
 	if kernelSCTP { // the engine's kernel need not be this host's
 		has, runErr := docker.Run(ctx, nil, "run", "--rm", "--network", "none", "--entrypoint", blueprint.Binary, own, "agent", "--kernel-sctp")
 		if err = errors.Join(err, runErr); runErr == nil && !bytes.HasPrefix(has, []byte("true")) {

@@ -30,7 +30,7 @@ func (r local) Check(ctx context.Context, network blueprint.Network, kernelSCTP 
 	if r.guest && network.Uplink != nil {
 		return nil, fault.BadInputf("the guest has no network device, and so no uplink: use another runtime")
 	}
-	ids, err := imageIDs(ctx, imagesOf(network))
+	ids, err := imageIDs(ctx, network.Images())
 	if kernelSCTP && !r.guest && !probe.KernelSCTP() {
 		err = errors.Join(err, ErrNoSCTP)
 	}
@@ -40,7 +40,7 @@ func (r local) Check(ctx context.Context, network blueprint.Network, kernelSCTP 
 // unpacked returns the network with each image's folder in place of its name.
 func unpacked(ctx context.Context, network blueprint.Network) (blueprint.Network, error) {
 	docker := engine.Current()
-	images, err := docker.Images(ctx, imagesOf(network))
+	images, err := docker.Images(ctx, network.Images())
 	network.Nodes = slices.Clone(network.Nodes)
 	for i, n := range network.Nodes {
 		if err == nil && n.Image != "" {
@@ -60,7 +60,7 @@ func (r local) start(ctx context.Context, l Lab) (*Instance, error) {
 		return nil, err
 	}
 	dirs := agent.Dirs{Tree: roottree.Tree().Path(), Lab: l.Files, Results: l.Results, Binary: self}
-	if imagesOf(network) != nil {
+	if network.Images() != nil {
 		dirs.Images = roottree.Images()
 	}
 	holder := netnsCommand(dirs)

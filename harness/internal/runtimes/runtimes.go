@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"pq5g/harness/internal/agent"
@@ -69,15 +68,6 @@ type Lab struct {
 	Progress io.Writer
 	// Remember is told what is about to be made that can outlive this process, and that Clear must be given.
 	Remember func(registry.Containers) error
-}
-
-func imagesOf(network blueprint.Network) (names []string) {
-	for _, n := range network.Nodes {
-		if n.Image != "" && !slices.Contains(names, n.Image) {
-			names = append(names, n.Image)
-		}
-	}
-	return names
 }
 
 // Instance is a running agent.

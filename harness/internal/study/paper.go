@@ -12,7 +12,6 @@ import (
 	"pq5g/harness/internal/host"
 	"pq5g/harness/internal/lab"
 	"pq5g/harness/internal/results"
-	"pq5g/harness/internal/runtimes"
 	"pq5g/internal/fault"
 )
 
@@ -28,11 +27,13 @@ type Paper struct {
 // Run goes on after a study that fails. It returns an Outcome whenever there is a result directory.
 func (p Paper) Run(ctx context.Context) (*lab.Outcome, error) {
 	first := p.Studies[0].Conditions[0].Plan
-	runtime, err := runtimes.Get(first.Topology.Runtime)
-	if err != nil {
-		return nil, err
+	var labs []lab.Options
+	for _, o := range p.Studies {
+		o.Progress = p.Progress
+		labs = append(labs, o.labs()...)
 	}
-	if err := runtime.Prepare(ctx, p.Progress); err != nil {
+	runtime, err := lab.Prepare(ctx, labs...)
+	if err != nil {
 		return nil, err
 	}
 	s := &study{Options: p.Options, manifest: new(lab.NewManifest(first, nil, runtime, time.Now()))}

@@ -19,7 +19,6 @@ import (
 	"pq5g/harness/internal/plan"
 	"pq5g/harness/internal/report"
 	"pq5g/harness/internal/results"
-	"pq5g/harness/internal/runtimes"
 	"pq5g/harness/internal/spec"
 	"pq5g/internal/fault"
 	"pq5g/internal/plaintext"
@@ -64,14 +63,19 @@ type study struct {
 	couldNotRun bool
 }
 
+// labs has one for each condition.
+func (o Options) labs() (labs []lab.Options) {
+	for _, c := range o.Conditions {
+		labs = append(labs, lab.Options{Plan: c.Plan, Experiment: o.Experiment.OneRun(c.Condition), Progress: o.Progress})
+	}
+	return labs
+}
+
 // Run returns an Outcome whenever there is a result directory, and an error unless every run and expectation passed.
 func Run(ctx context.Context, o Options) (*lab.Outcome, error) {
 	s := &study{Options: o}
-	runtime, err := runtimes.Get(o.Conditions[0].Plan.Topology.Runtime)
+	runtime, err := lab.Prepare(ctx, o.labs()...)
 	if err != nil {
-		return nil, err
-	}
-	if err := runtime.Prepare(ctx, o.Progress); err != nil {
 		return nil, err
 	}
 	s.manifest = new(lab.NewManifest(o.Conditions[0].Plan, o.Experiment, runtime, time.Now()))
