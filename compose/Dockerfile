@@ -28,6 +28,7 @@ RUN printf 'path-exclude=%s\n' '/usr/share/man/*' '/usr/share/locale/*' >/etc/dp
  && mkdir -p /lab /results /etc/pq5g /usr/lib/modules
 COPY --from=strongswan /out/usr /usr
 COPY --from=strongswan /out/etc /etc
+ENV PATH=/usr/local/bin:/usr/sbin:/usr/bin:/usr/lib/ipsec
 
 # This comes after tree, since the classic builder builds every stage before its target.
 FROM ${GO} AS binary
@@ -40,3 +41,4 @@ RUN CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags "-X pq5g/harness/i
 
 FROM tree
 COPY --from=binary /pq5g /usr/local/bin/pq5g
+CMD ["pq5g"]
