@@ -16,11 +16,25 @@ COMMIT := $(shell git describe --always --dirty --abbrev=40 --exclude="*" 2>/dev
 LINTER_VERSION := v2.15.0
 LINTER := bin/golangci-lint-$(LINTER_VERSION)
 
-.PHONY: build experiment paper install setup test test-full test-packages test-objects test-tools lint bench bench-watch generate
+.PHONY: build cross experiment paper install setup test test-full test-packages test-objects test-tools lint bench bench-watch generate
 
-build:
-	@echo building bin/pq5g >&2
-	@go build -buildvcs=false -ldflags '-X pq5g/harness/internal/lab.commit=$(COMMIT)' -o bin/pq5g ./cmd/pq5g
+BUILD := go build -buildvcs=false -ldflags '-X pq5g/harness/internal/lab.commit=$(COMMIT)'
+BINARY := bin/pq5g$(shell go env GOEXE)
+
+# Nodes run Linux. On another system, their image takes the binary that lies beside the host's.
+NODE_BINARY := $(if $(filter linux,$(shell go env GOOS)),,bin/pq5g-linux-$(shell go env GOARCH))
+
+build: $(NODE_BINARY)
+	@echo building $(BINARY) >&2
+	@$(BUILD) -o $(BINARY) ./cmd/pq5g
+
+cross: $(addprefix bin/pq5g-,darwin-arm64 darwin-amd64 windows-amd64.exe linux-arm64 linux-amd64)
+
+# Go knows whether a binary is out of date, so make always asks it.
+.PHONY: always
+bin/pq5g-%: always
+	@echo building $@ >&2
+	@GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$(basename $*))) $(BUILD) -o $@ ./cmd/pq5g
 
 CHOICES = $(if $(TOPO),'$(TOPO)') $(if $(RUNTIME),--runtime '$(RUNTIME)') $(if $(SIZE),--size '$(SIZE)')
 experiment: build
@@ -29,9 +43,10 @@ experiment: build
 paper: build
 	bin/pq5g paper $(CHOICES)
 
-INSTALL = install -v -D bin/pq5g '$(DESTDIR)$(PREFIX)/bin/pq5g'
+BINDIR = '$(DESTDIR)$(PREFIX)/bin'
+INSTALL = { [ -d $(BINDIR) ] || $(1) install -d $(BINDIR); } && $(1) install -v $(BINARY) $(NODE_BINARY) $(BINDIR)
 install: build
-	@$(INSTALL) 2>/dev/null || $(SUDO) $(INSTALL)
+	@($(call INSTALL,)) 2>/dev/null || ($(call INSTALL,$(SUDO)))
 
 setup: build
 	bin/pq5g setup $(if $(filter amd64,$(shell go env GOHOSTARCH)),--runtime guest)
@@ -45,7 +60,7 @@ test: test-packages
 	$(GOTEST) -count=1 -timeout 60m ./e2e
 
 # The matrices go without the race detector, under which one SLH-DSA signature can take 25 s.
-test-full: test-packages
+test-full: test-packages cross
 	$(RACE) -timeout 60m $(PACKAGES)
 	PQ5G_TEST_FULL=1 $(GOTEST) -timeout 60m $(PACKAGES)
 	PQ5G_TEST_FULL=1 $(GOTEST) -count=1 -timeout 90m ./e2e
@@ -83,6 +98,7 @@ bench-watch:
 lint: $(LINTER)
 	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)); test -z "$$unformatted" || { echo "gofmt: $$unformatted"; exit 1; }
 	go vet ./...
+	GOOS=windows GOARCH=amd64 go build -buildvcs=false -o /dev/null ./cmd/pq5g
 	$(LINTER) run ./...
 
 $(LINTER):
