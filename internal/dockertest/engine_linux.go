@@ -4,11 +4,9 @@ package dockertest
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -35,7 +33,7 @@ func Use(t testing.TB) {
 	t.Setenv("PATH", os.Getenv("PATH")+":/usr/sbin:"+filepath.Join(testenv.Repository(t), "bin/tools/bin"))
 	t.Setenv("TESTCONTAINERS_RYUK_DISABLED", "true") // it is an image to pull
 	if exec.Command("docker", "compose", "version").Run() != nil && exec.Command("docker-compose", "version").Run() != nil {
-		testenv.Missing(t, "Docker Compose: run make tools")
+		testenv.Missing(t, "Docker Compose: run make test-tools")
 	}
 	if exec.Command("docker", "version").Run() == nil {
 		return
@@ -53,7 +51,7 @@ func Use(t testing.TB) {
 	}
 	cgroups := unifiedCgroups()
 	t.Cleanup(func() {
-		if err := errors.Join(os.RemoveAll(dir), RemoveCgroups(filepath.Join(cgroups, name))); err != nil {
+		if err := errors.Join(os.RemoveAll(dir), testenv.RemoveCgroups(filepath.Join(cgroups, name))); err != nil {
 			t.Error(err)
 		}
 	})
@@ -94,28 +92,4 @@ func start(t testing.TB, logPath string, daemon *exec.Cmd) {
 		}
 		t.Fatalf("dockerd did not start:\n%s", plaintext.Tail(logPath, 12))
 	}
-}
-
-// RemoveCgroups removes each with those below it. The kernel takes a moment to count the last processes out.
-func RemoveCgroups(roots ...string) (err error) {
-	for range 50 {
-		var folders []string
-		for _, root := range roots {
-			_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-				if err == nil && entry.IsDir() {
-					folders = append(folders, path)
-				}
-				return nil
-			})
-		}
-		err = nil
-		for _, folder := range slices.Backward(folders) {
-			err = errors.Join(err, os.Remove(folder))
-		}
-		if err == nil {
-			break
-		}
-		time.Sleep(100 * time.Millisecond)
-	}
-	return err
 }

@@ -7,7 +7,9 @@ package kube
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
 
 	"pq5g/internal/fault"
 )
@@ -38,8 +41,12 @@ type Client struct {
 	inCluster bool
 }
 
+// quiet keeps client-go from printing what it also returns, and from lamenting each stream that is closed on purpose.
+var quiet sync.Once
+
 // Connect reads the configuration. It sends nothing yet.
 func Connect(options Options) (*Client, error) {
+	quiet.Do(func() { klog.SetSlogLogger(slog.New(slog.DiscardHandler)) })
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = options.Kubeconfig
 	rules.MigrationRules = nil // they would move the user's files

@@ -1,13 +1,10 @@
 package kubetest
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 )
 
 // makeCgroups makes a cgroup in each hierarchy, and returns their folders. In version 1 each is below this process's, so
@@ -51,28 +48,4 @@ func makeCgroups(name string) (made []string, err error) {
 		}
 	}
 	return made, nil
-}
-
-// removeCgroups removes each with those below it. The kernel takes a moment to count the last processes out.
-func removeCgroups(roots []string) (err error) {
-	for range 50 {
-		var folders []string
-		for _, root := range roots {
-			_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-				if err == nil && entry.IsDir() {
-					folders = append(folders, path)
-				}
-				return nil
-			})
-		}
-		err = nil
-		for _, folder := range slices.Backward(folders) {
-			err = errors.Join(err, os.Remove(folder))
-		}
-		if err == nil {
-			break
-		}
-		time.Sleep(100 * time.Millisecond)
-	}
-	return err
 }

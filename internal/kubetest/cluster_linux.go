@@ -190,7 +190,7 @@ func (c *Cluster) Close() error {
 	if c.network.IsOpen() {
 		_ = c.network.Close()
 	}
-	return errors.Join(removeCgroups(c.cgroups), os.RemoveAll(c.dir))
+	return errors.Join(testenv.RemoveCgroups(c.cgroups...), os.RemoveAll(c.dir))
 }
 
 func (c *Cluster) lastLogs() string {
