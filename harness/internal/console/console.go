@@ -14,6 +14,8 @@ import (
 	"sync"
 	"time"
 
+	"pq5g/harness/internal/sequence"
+	"pq5g/harness/internal/wiremap"
 	"pq5g/internal/document"
 	"pq5g/internal/fault"
 )
@@ -57,6 +59,8 @@ type console struct {
 	// noLabs says why this process cannot start labs, or is empty.
 	noLabs  string
 	streams chan struct{}
+	maps    memo[wiremap.Map]
+	charts  memo[sequence.Chart]
 }
 
 func newConsole(o Options, token string, onLoopback bool) (*console, error) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"pq5g/harness/internal/results"
+	"pq5g/harness/internal/wiremap"
 )
 
 const (
@@ -107,8 +108,12 @@ func (c *console) sendRun(s *stream, id string) bool {
 	if err != nil {
 		return true
 	}
+	sealed := slices.Contains(run.Files, results.SumsFile)
+	if wire, err := c.maps.get(s.r.Context(), c.folder, id, "", !sealed, wiremap.Read); err == nil { // a study has none
+		send(s, "wire", wire)
+	}
 	send(s, "run", run)
-	return !slices.Contains(run.Files, results.SumsFile)
+	return !sealed
 }
 
 func (c *console) streamJob(w http.ResponseWriter, r *http.Request) error {

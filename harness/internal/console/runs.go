@@ -68,9 +68,8 @@ func stamp(files fs.FS, names ...string) string {
 
 func readRun(dir results.Dir, id string) (Run, error) {
 	run := Run{Schema: "pq5g.run/v1", Entry: Entry{ID: id}}
-	m, manifestErr := results.ReadJSON[results.Manifest](dir, results.ManifestFile, results.ManifestSchema)
-	s, summaryErr := results.ReadJSON[results.Summary](dir, results.SummaryFile, results.SummarySchema)
-	if err := errors.Join(manifestErr, summaryErr); err != nil {
+	m, s, err := dir.Documents()
+	if err != nil {
 		run.Status, run.Reason = "unreadable", err.Error()
 		return run, refusal{http.StatusUnprocessableEntity, err}
 	}

@@ -21,6 +21,7 @@ type page struct {
 	Sections []section
 	Tiles    []tile
 	Map      map[string]edge
+	Chart    *chart
 }
 
 // tile is a headline figure.
@@ -29,8 +30,8 @@ type tile struct{ Value, Label string }
 // edge is a link of the map. Class is pq, classical, clear or unknown.
 type edge struct{ Class, Label string }
 
-func (r run) writePage(w io.Writer, sections []section) error {
-	t, err := template.New("").Parse(pageTemplate)
+func (r run) writePage(w io.Writer, sections []section, c *chart) error {
+	t, err := template.New("").Parse(pageTemplate + sequenceTemplate)
 	if err != nil {
 		return err
 	}
@@ -38,7 +39,7 @@ func (r run) writePage(w io.Writer, sections []section) error {
 	for _, l := range r.Links {
 		edges[l.Name] = r.linkEdge(l)
 	}
-	return t.Execute(w, page{r, sections, r.tiles(), edges})
+	return t.Execute(w, page{r, sections, r.tiles(), edges, c})
 }
 
 // linkEdge goes by what was observed, not by what the topology asked for.

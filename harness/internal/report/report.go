@@ -48,7 +48,7 @@ func Build(dir results.Dir) error {
 	if err := saveAll(dir, sections); err != nil {
 		return err
 	}
-	return dir.Write(results.ReportFile, func(w io.Writer) error { return r.writePage(w, sections) })
+	return dir.Write(results.ReportFile, func(w io.Writer) error { return r.writePage(w, sections, readChart(dir, r.Manifest)) })
 }
 
 // withData leaves out whatever has none.
