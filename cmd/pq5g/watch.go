@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -111,11 +110,15 @@ func (o *watchFlags) run(cmd *cobra.Command) error {
 	if err := watcher.OverrideCodePoints(o.codePoints); err != nil {
 		return err
 	}
-	file, err := os.Create(cmp.Or(o.summary, os.DevNull))
-	if err != nil {
-		return fault.BadInputf("--summary: %w", err)
+	save := func(document.WatchSummary) error { return nil }
+	if o.summary != "" {
+		file, err := os.Create(o.summary)
+		if err != nil {
+			return fault.BadInputf("--summary: %w", err)
+		}
+		defer file.Close()
+		save = func(s document.WatchSummary) error { return errors.Join(document.WriteJSON(file, s), file.Close()) }
 	}
-	defer file.Close()
 	if o.connections != "" {
 		if err := checkDistinct("--connections", o.connections, "--summary", o.summary); err != nil {
 			return err
@@ -150,7 +153,7 @@ func (o *watchFlags) run(cmd *cobra.Command) error {
 	if counted.Lost > 0 {
 		logger(cmd).Warn("packets were lost, so sessions may be missing or undecided", "lost", counted.Lost)
 	}
-	if err := errors.Join(err, document.WriteJSON(file, counted), file.Close()); err != nil || !o.gate {
+	if err := errors.Join(err, save(counted)); err != nil || !o.gate {
 		return err
 	}
 	return gateWatch(counted)
