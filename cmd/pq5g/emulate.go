@@ -13,7 +13,6 @@ import (
 	"pq5g/emulators"
 	"pq5g/internal/document"
 	"pq5g/internal/fault"
-	"pq5g/internal/nodeconfig"
 )
 
 func newEmulateCommand() *cobra.Command {
@@ -32,8 +31,7 @@ func newEmulateCommand() *cobra.Command {
 			return nil
 		},
 	}
-	path := cmd.Flags().String("config", "", "the node's configuration `FILE`")
-	cobra.CheckErr(cmd.MarkFlagRequired("config"))
+	load := nodeFlags(cmd)
 	backend, output := sctpFlag(cmd), formatFlag(cmd)
 	cmd.AddCommand(linuxOnly(newGNBCommand()))
 	cmd.AddCommand(newTLSServerCommand())
@@ -43,13 +41,13 @@ func newEmulateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		node, err := nodeconfig.Load(*path)
+		node, err := load(args[0])
 		if err != nil {
 			return err
 		}
 		function, err := emulators.Serve(cmd.Context(), args[0], node, options)
 		if fault.Of(err) == fault.BadInput {
-			return fmt.Errorf("%s: %w", *path, err)
+			return fmt.Errorf("%s: %w", cmd.Flag("config").Value, err)
 		}
 		return errors.Join(err, emit(cmd, *output, function, printFunction))
 	}

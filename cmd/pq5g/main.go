@@ -77,7 +77,7 @@ func newRootCommand() *cobra.Command {
 	group("A lab by hand:", newUpCommand(), newStatusCommand(), newExecCommand(), newLogsCommand(), newDownCommand())
 	group("Tools, in a lab or alone:",
 		newValidateCommand(), newProbeCommand(), newBenchCommand(), newHandshakeCommand(),
-		newAlgorithmsCommand(), newPKICommand(), newWatchCommand(), linuxOnly(newCaptureCommand()), newIKECommand(), linuxOnly(newTunnelsCommand()), linuxOnly(newEmulateCommand()))
+		newAlgorithmsCommand(), newPKICommand(), newWatchCommand(), linuxOnly(newCaptureCommand()), newIKECommand(), linuxOnly(newTunnelsCommand()), linuxOnly(newEmulateCommand()), newProvisionCommand())
 	group("This host:", newDoctorCommand(), newSelftestCommand(), linuxOnly(newSCTPChecksumCommand()), newSetupCommand(), newAgentCommand())
 	return root
 }

@@ -164,16 +164,31 @@ func fold(list string, width int) []string {
 	return lines
 }
 
+func printCore(table io.Writer, p *harness.Plan) {
+	core := p.Topology.Core
+	for _, line := range p.Remarks(p.Topology.Backends) {
+		fmt.Fprintln(table, line)
+	}
+	if core.Real() {
+		fmt.Fprintln(table, "\nFUNCTION\tSBI\tNAME\tIMAGE")
+		for _, f := range p.Functions {
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", f.Role, f.Listen, f.Names[0], cmp.Or(core.Image(f.Role), "none: it is external"))
+		}
+		return
+	}
+	fmt.Fprintf(table, "SBI: %s; %s; mutual TLS %t\n", strings.Join(core.Groups, ", "), core.Signature, core.Posture().MutualTLS)
+	for _, f := range p.Functions {
+		if own := core.Function(f.Role); !slices.Equal(own.Groups, core.Groups) || !slices.Equal(own.ClientGroups, core.Groups) {
+			fmt.Fprintf(table, "  but %s accepts %s, and offers %s\n", f.Role, strings.Join(own.Groups, ", "), strings.Join(own.ClientGroups, ", "))
+		}
+	}
+}
+
 func printPlan(w io.Writer, p *harness.Plan) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	t := p.Topology
 	fmt.Fprintf(table, "%s on %s, seed %d: %d UEs with an MTU of %d\n", t.Name, t.Runtime, p.Seed, t.UEs.Count, p.UEMTU)
-	fmt.Fprintf(table, "SBI: %s; %s; mutual TLS %t\n", strings.Join(t.Core.Groups, ", "), t.Core.Signature, t.Core.Posture().MutualTLS)
-	for _, f := range p.Functions {
-		if own := t.Core.Function(f.Role); !slices.Equal(own.Groups, t.Core.Groups) || !slices.Equal(own.ClientGroups, t.Core.Groups) {
-			fmt.Fprintf(table, "  but %s accepts %s, and offers %s\n", f.Role, strings.Join(own.Groups, ", "), strings.Join(own.ClientGroups, ", "))
-		}
-	}
+	printCore(table, p)
 
 	fmt.Fprintln(table, "\nLINK\tFROM\tTO\tMTU\tPROTECTION\tPATH")
 	for _, l := range p.Links {

@@ -1,6 +1,11 @@
 // Package nodeconfig is the file that configures one emulator. The plan writes it and pq5g emulate reads it.
 package nodeconfig
 
+import (
+	"cmp"
+	"strings"
+)
+
 // Schema marks a node's configuration.
 const Schema = "pq5g.node/v1"
 
@@ -33,6 +38,15 @@ type Network struct {
 	DNN string `json:"dnn"`
 	// Slices are those besides the one above, which is the default. Every subscriber may use all of them.
 	Slices []Slice `json:"slices,omitempty"`
+}
+
+// AllSlices lists the default slice and then the others, each with its DNN, and with its SD in lower case.
+func (n Network) AllSlices() []Slice {
+	all := append([]Slice{{SST: n.SST, SD: n.SD}}, n.Slices...)
+	for i, s := range all {
+		all[i].SD, all[i].DNN = strings.ToLower(s.SD), cmp.Or(s.DNN, n.DNN)
+	}
+	return all
 }
 
 // Slice is a network slice with one of its data networks.

@@ -53,9 +53,14 @@ func ReadKey(path string) (string, error) {
 	return string(data), nil
 }
 
+// IsYAML reports whether Load takes a file of that name for YAML.
+func IsYAML(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
+}
+
 func parse(name string, data []byte, keys Keys) ([]nodeconfig.Subscriber, error) {
 	read := readCSV
-	if slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))) {
+	if IsYAML(name) {
 		read = readYAML
 	}
 	entries, err := read(name, data)

@@ -80,6 +80,8 @@ type Service struct {
 type Route struct {
 	To  netip.Prefix `json:"to"`
 	Via netip.Addr   `json:"via"`
+	// From is the source of what the node itself sends there, if that is not the wire's address.
+	From netip.Addr `json:"from,omitzero"`
 }
 
 // Wire is an Ethernet link between two nodes.

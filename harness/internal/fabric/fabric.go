@@ -75,6 +75,11 @@ func (f *Fabric) build(network blueprint.Network, hooks Hooks) (err error) {
 			return fmt.Errorf("node %s: %w", spec.Name, err)
 		}
 	}
+	if network.Uplink != nil {
+		if err := f.uplink(*network.Uplink, hooks.Outside); err != nil {
+			return fmt.Errorf("uplink: %w", err)
+		}
+	}
 	return nil
 }
 

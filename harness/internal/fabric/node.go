@@ -135,7 +135,7 @@ func linkAttrs(name string) netlink.LinkAttrs {
 
 func route(routes []blueprint.Route) error {
 	for _, r := range routes {
-		if err := netlink.RouteAdd(&netlink.Route{Dst: ipNet(r.To), Gw: r.Via.AsSlice()}); err != nil {
+		if err := netlink.RouteAdd(&netlink.Route{Dst: ipNet(r.To), Gw: r.Via.AsSlice(), Src: r.From.AsSlice()}); err != nil {
 			return fmt.Errorf("route to %s: %w", r.To, err)
 		}
 	}

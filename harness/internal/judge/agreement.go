@@ -18,7 +18,7 @@ type hello struct{ client, random string }
 func (w *wire) join(a *results.Agreement) {
 	unclaimed := map[hello]*document.Session{}
 	for i, s := range w.measured.SBI.Sessions {
-		if plan.Host(s.Client) == plan.ScannerAddress() {
+		if plan.Host(s.Client) == plan.ScannerAddress(w.plan.Topology) {
 			unclaimed[hello{s.Client, s.ClientRandom}] = &w.measured.SBI.Sessions[i]
 		}
 	}

@@ -29,18 +29,13 @@ func Call(p *plan.Plan, s spec.Step, m *results.Measured) results.Verdict {
 	if got.registered != want.registered || got.sessions != want.sessions || got.sent < want.sent || !lossy && got.returned != got.sent {
 		v.failf("wanted %d registrations, %d sessions and %d packets back", want.registered, want.sessions, want.sent)
 	}
-	if lost := call.EarlyPackets + call.PagedPacketsLost + call.PagingRetries; !lossy && lost > 0 {
-		v.failf("%d packets were lost on a new tunnel or for an idle UE, and had to be sent again", lost)
-	}
+	v.lapses(p, load, call)
 	for _, from := range m.Rekeys {
 		for _, r := range from.Doc.Rekeys {
 			v.rekey(r)
 		}
 	}
-	if call.StaleKeys > 0 {
-		v.failf("%d connections got a stale K_gNB, which a real UE would refuse", call.StaleKeys)
-	}
-	if call.PacketSize != p.UEMTU {
+	if call.PacketSize != p.UEMTU && (want.sent > 0 || p.Topology.Core.Kind != spec.External) {
 		v.failf("the packets had %d bytes, not the full %d", call.PacketSize, p.UEMTU)
 	}
 	v.phases(call, load)
@@ -53,6 +48,35 @@ func Call(p *plan.Plan, s spec.Step, m *results.Measured) results.Verdict {
 		text += "; " + v.e2(p.Topology.E2, load.GNBs, call.E2)
 	}
 	return v.result("%s", text)
+}
+
+// lapses fails the step for what the gNB made up for and a real one would not, unless it is a known quirk of this core.
+func (v *verdict) lapses(p *plan.Plan, load spec.Load, call *document.Call) {
+	core := p.Topology.Core
+	free5GC := core.Kind == spec.FromImages && core.Profile == spec.Free5GC
+	ownUPF := free5GC && core.Images.UPF != ""
+	// unexplained returns n, unless the core is known for it.
+	unexplained := func(n int, known bool, quirk string) int {
+		if n == 0 || !known {
+			return n
+		}
+		v.details = append(v.details, fmt.Sprintf("known of free5GC, and seen %d times: %s", n, quirk))
+		return 0
+	}
+	unexplained(call.WrongStream, free5GC, "its AMF sends everything on SCTP stream 0")
+	if n := unexplained(call.StaleKeys, free5GC && load.Times(nodeconfig.GUTIRegister) > 0,
+		"in a registration update its AMF gives a stale K_gNB, which a real UE would refuse"); n > 0 {
+		v.failf("%d connections got a stale K_gNB, which a real UE would refuse", n)
+	}
+	if p.Link("n3").LossPercent > 0 {
+		return
+	}
+	lost := call.PagingRetries + unexplained(call.PagedPacketsLost, ownUPF, "its UPF never sends a packet that it buffered") +
+		unexplained(call.EarlyPackets, free5GC && load.Times(nodeconfig.Reset) > 0 || ownUPF && load.Times(nodeconfig.Paging) > 0,
+			"the first packet on a new tunnel is lost after an NG Reset, and with its UPF after paging")
+	if lost > 0 {
+		v.failf("%d packets were lost on a new tunnel or for an idle UE, and had to be sent again", lost)
+	}
 }
 
 // totals are over all UEs. A UE that registers twice, or opens a session again, counts once.

@@ -10,10 +10,15 @@ import (
 )
 
 // Functions wants each function to have served a peer, as part of a call if there was one that needs it.
+// Only emulators say what they served.
 func Functions(p *plan.Plan, m *results.Measured) results.Verdict {
 	var v verdict
 	total, busy := 0, 0
-	for _, service := range p.Services {
+	emulators := slices.DeleteFunc(slices.Concat(p.Prelude, p.Services), func(s plan.Process) bool { return s.Output == "" })
+	if len(emulators) == 0 {
+		return results.Verdict{Status: results.Skipped, Result: "the functions of a real core do not say what they served"}
+	}
+	for _, service := range emulators {
 		i := slices.IndexFunc(m.Functions, func(f results.From[document.Function]) bool { return f.Node == service.Node })
 		if i < 0 {
 			v.failf("%s did not say what it served (logs/%s.log)", service.Name, service.Name)
@@ -31,7 +36,10 @@ func Functions(p *plan.Plan, m *results.Measured) results.Verdict {
 			v.failf("%s served no request during the call", service.Name)
 		}
 	}
-	return v.result("%d of %d took part in calls, serving %d requests", busy, len(p.Services), total)
+	if p.Topology.Core.Real() {
+		v.details = append(v.details, "these are the lab's emulators; the functions of a real core do not say what they served")
+	}
+	return v.result("%d of %d took part in calls, serving %d requests", busy, len(emulators), total)
 }
 
 func needs(call *document.Call, node string) bool {

@@ -10,7 +10,6 @@ import (
 	"pq5g/harness/internal/plan"
 	"pq5g/harness/internal/results"
 	"pq5g/harness/internal/spec"
-	"pq5g/internal/algo"
 	"pq5g/internal/document"
 )
 
@@ -20,7 +19,7 @@ func plannedLevel(p *plan.Plan, role string) document.Level {
 	if !slices.ContainsFunc(core.Function(role).Groups, spec.PostQuantumGroup) {
 		return document.Classical
 	}
-	if s, err := algo.SignatureByName(core.Signature); err == nil && s.PostQuantum() {
+	if spec.PostQuantumSignature(core.Signature) {
 		return document.FullPQ
 	}
 	return document.HybridPQ
@@ -30,11 +29,11 @@ func sameSet(a, b []string) bool {
 	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }
 
-// plannedGrade is the grade of an emulated profile, or "" where the topology has altered that.
+// plannedGrade is the grade of an emulated profile, or "" where the topology has altered that or the core is real.
 func plannedGrade(p *plan.Plan, role string) document.Grade {
 	core := p.Topology.Core
 	core.Groups = core.Function(role).Groups
-	if !reflect.DeepEqual(core.Posture(), spec.Core{Profile: core.Profile}.Posture()) {
+	if core.Real() || !reflect.DeepEqual(core.Posture(), spec.Core{Profile: core.Profile}.Posture()) {
 		return ""
 	}
 	return map[string]document.Grade{"qore": document.GradeA, "free5gc": document.GradeF, "pq-strict": document.GradeAPlus}[core.Profile]
@@ -50,11 +49,14 @@ func functionSights(p *plan.Plan, m *results.Measured) (all []sight) {
 }
 
 // Validate wants the validator, which is told nothing of the topology, to find each function as it was planned,
-// and no grade below least, which may be "".
+// and no grade below least, which may be "". Of a real core nothing is planned but who issued its certificates.
 func Validate(p *plan.Plan, m *results.Measured, least document.Grade) results.Verdict {
 	var v verdict
 	seen := v.functions(p, m, least)
 	v.list(functionSights(p, m))
+	if core := p.Topology.Core; core.Kind == spec.External && core.CA == "" {
+		v.details = append(v.details, "no chain was verified, as there is no core.ca")
+	}
 	return v.result("%s", cmp.Or(seen.join(func(names []string, text string) string { return fmt.Sprintf("%d %s", len(names), text) }), "no result"))
 }
 
@@ -112,19 +114,27 @@ func (v *verdict) grade(role string, t document.Target, planned, least document.
 
 func (v *verdict) target(p *plan.Plan, role string, t document.Target) {
 	core := p.Topology.Core
+	if len(t.InconclusiveGroups) > 0 {
+		v.doubtf("%s neither accepted nor refused %v", role, t.InconclusiveGroups)
+	}
+	if !core.Real() {
+		v.posture(p, role, t)
+	}
+	if chain := t.Evidence.Chain; (core.Kind != spec.External || core.CA != "") && (chain.Trusted == nil || !*chain.Trusted) {
+		v.failf("%s: its certificate does not verify: %s", role, chain.TrustError)
+	}
+}
+
+func (v *verdict) posture(p *plan.Plan, role string, t document.Target) {
+	core := p.Topology.Core
 	if want := plannedLevel(p, role); *t.Level != want {
 		v.failf("%s is %s, and the topology makes it %s", role, *t.Level, want)
 	}
-	if len(t.InconclusiveGroups) > 0 {
-		v.doubtf("%s neither accepted nor refused %v", role, t.InconclusiveGroups)
-	} else if groups := core.Function(role).Groups; !sameSet(t.AcceptedGroups, groups) {
+	if groups := core.Function(role).Groups; len(t.InconclusiveGroups) == 0 && !sameSet(t.AcceptedGroups, groups) {
 		v.failf("%s accepts %v, and the topology gives it %v", role, t.AcceptedGroups, groups)
 	}
 	if asked := t.Evidence.ClientCertificateRequested; asked != core.Posture().MutualTLS {
 		v.failf("%s: asking for a client certificate is %t, against the topology", role, asked)
-	}
-	if chain := t.Evidence.Chain; chain.Trusted == nil || !*chain.Trusted {
-		v.failf("%s: its certificate does not verify: %s", role, chain.TrustError)
 	}
 }
 
@@ -141,7 +151,9 @@ func Bench(p *plan.Plan, target string, m *results.Measured) results.Verdict {
 			}
 		}
 	}
-	if groups := p.Topology.Core.Function(target).Groups; !sameSet(measured, groups) {
+	if core := p.Topology.Core; core.Real() && ok == 0 {
+		v.failf("no handshake with the %s completed", target)
+	} else if groups := core.Function(target).Groups; !core.Real() && !sameSet(measured, groups) {
 		v.failf("measured %v, and the topology has %v", measured, groups)
 	}
 	return v.result("%d of %d handshakes completed; groups: %d", ok, ok+failed, len(measured))

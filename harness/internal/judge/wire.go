@@ -3,6 +3,7 @@ package judge
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -38,6 +39,9 @@ func Wire(p *plan.Plan, m *results.Measured, exposed map[string]uint64) (results
 	}
 	for _, damage := range m.Unreadable {
 		w.failf("%s", damage)
+	}
+	if len(p.Links) > 0 && p.Network.Uplink != nil {
+		w.details = append(w.details, "the tunnels end in the lab: beyond the uplink, N2 and N3 are in clear")
 	}
 	attestation := w.attest(alerts)
 	tls := a.Validator.Agree + a.Bench.Agree + a.Functions.Agree
@@ -86,19 +90,34 @@ func (w *wire) tally(t *results.Tally, seen, whole bool, claim, observed string)
 	return finding
 }
 
+// functions holds an emulated core's connections against the topology. Of a real core's it only tells.
 func (w *wire) functions() (t results.Tally) {
+	core := w.plan.Topology.Core
+	if core.Kind == spec.External {
+		w.details = append(w.details, "the connections between the functions of an external core do not cross the lab, and were not seen")
+		return t
+	}
+	seen := map[string]int{}
 	for _, s := range w.measured.SBI.Sessions {
 		client, server := plan.RoleAt(w.plan.Functions, s.Client), plan.RoleAt(w.plan.Functions, s.Server)
 		if client == "" || server == "" || s.GroupID == 0 {
 			continue
 		}
-		want, observed := w.plan.Topology.Core.GroupsBetween(client, server), ""
+		if seen[groupName(s.Group, s.GroupID)]++; core.Real() {
+			continue
+		}
+		want, observed := core.GroupsBetween(client, server), ""
 		if !slices.Contains(want, s.Group) {
 			observed = fmt.Sprintf("%s (%#04x)", s.Group, s.GroupID)
 		}
 		w.tally(&t, true, true, fmt.Sprintf("%s should reach %s in %s", client, server, strings.Join(want, " or ")), observed)
 	}
-	if t.Total() == 0 && w.sbiWhole {
+	for _, group := range slices.Sorted(maps.Keys(seen)) {
+		if core.Real() {
+			w.details = append(w.details, fmt.Sprintf("connections between the functions in %s: %d", group, seen[group]))
+		}
+	}
+	if len(seen) == 0 && w.sbiWhole {
 		w.failf("the wire lacks the functions' connections to the NRF")
 	}
 	return t

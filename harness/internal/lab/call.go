@@ -80,12 +80,12 @@ func (l *lab) badChecksums(ctx context.Context) (lines []string) {
 	return lines
 }
 
-var complaint = regexp.MustCompile(`level=(WARN|ERROR) .*`)
+var complaint = regexp.MustCompile(`level=(WARN|ERROR) .*|\[ERRO\].*`)
 
-// complaints returns each function's first warning, since the cause that reaches a UE often hides the real one.
+// complaints returns each emulator's first warning and each real function's first error, since the cause that reaches a UE often hides the real one.
 func (l *lab) complaints() []string {
 	var lines []string
-	for _, s := range l.Plan.Services {
+	for _, s := range slices.Concat(l.Plan.Prelude, l.Plan.Services) {
 		log, _ := l.dir.ReadFile(logName(s.Name)) // without a log there is nothing to add
 		if line := complaint.Find(log); line != nil {
 			lines = append(lines, fmt.Sprintf("%s: %s", logName(s.Name), line))

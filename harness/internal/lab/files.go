@@ -19,7 +19,7 @@ import (
 func writeFiles(dir string, p *plan.Plan, now time.Time) error {
 	var errs []error
 	write := func(name string, data []byte) {
-		errs = append(errs, os.WriteFile(filepath.Join(dir, name), data, 0o644))
+		errs = append(errs, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755), os.WriteFile(filepath.Join(dir, name), data, 0o644))
 	}
 	for _, n := range p.Network.Nodes {
 		errs = append(errs, os.MkdirAll(filepath.Join(dir, n.Name), 0o755))
@@ -57,6 +57,14 @@ func writeFiles(dir string, p *plan.Plan, now time.Time) error {
 			all = append(all, chains[part]...)
 		}
 		write(b.Path+".crt", all)
+	}
+	for _, c := range p.Copies {
+		if !filepath.IsAbs(c.From) {
+			c.From = filepath.Join(dir, c.From)
+		}
+		data, err := os.ReadFile(c.From)
+		errs = append(errs, err)
+		write(c.Path, data)
 	}
 	return errors.Join(errs...)
 }

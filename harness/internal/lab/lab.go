@@ -169,7 +169,7 @@ func (l *lab) remove() error {
 	if l.instance == nil {
 		return nil
 	}
-	l.stop(l.services)
+	l.stopServices()
 	l.stop(l.observers)
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
 	defer cancel()

@@ -25,8 +25,8 @@ func NewManifest(p *plan.Plan, e *spec.Experiment, on runtimes.Runtime, started 
 		Schema: results.ManifestSchema, Started: started.UTC().Truncate(time.Second), Commit: commit,
 		Versions: roottree.Versions(roottree.Tree().Path()), Host: host.Describe(),
 		Runtime: on.Name, SoftwareEmulation: on.Emulated,
-		Seed: p.Seed, Core: p.Topology.Core.Kind, Topology: p.Topology, Experiment: e,
-		Links: p.Links, Functions: p.Functions, KeyLogs: []string{},
+		Seed: p.Seed, Core: p.Topology.Core.Nature(), Topology: p.Topology, Experiment: e,
+		Links: p.Links, Functions: p.Functions, Uplink: p.Network.Uplink, KeyLogs: []string{},
 	}
 	m.Versions["go"] = runtime.Version()
 	if info, ok := debug.ReadBuildInfo(); ok {

@@ -69,7 +69,9 @@ func (l *lab) wire(ctx context.Context) (results.Verdict, error) {
 	if l.Plan.Topology.Capturing() {
 		var exposedErr, signaturesErr error
 		exposed, exposedErr = l.dir.Exposed(l.Plan.Links)
-		m.Signatures, signaturesErr = l.dir.Signatures(ctx)
+		if m.Signatures, signaturesErr = l.dir.Signatures(ctx); !l.Plan.LogsTLSKeys() {
+			l.manifest.Unavailable = append(l.manifest.Unavailable, "signatures: they are read with the functions' TLS secrets, which this lab does not log")
+		}
 		if err := errors.Join(exposedErr, signaturesErr, l.dir.SaveIKETimes()); err != nil {
 			m.Unreadable = append(m.Unreadable, err.Error())
 		}

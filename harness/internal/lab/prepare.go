@@ -33,4 +33,4 @@ func prepare(ctx context.Context, o Options) (runtimes.Runtime, map[string]strin
 	return runtime, images, err
 }
 
-func (o Options) needsKernelSCTP() bool { return false }
+func (o Options) needsKernelSCTP() bool { return o.Plan.NeedsKernelSCTP(o.Experiment) }

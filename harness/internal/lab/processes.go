@@ -73,7 +73,7 @@ func (l *lab) launch(ctx context.Context, p plan.Process, first string) (*runnin
 	r.ready = r.said.await(first)
 	r.expected.Store(p.Ready == "")
 	output := &lazyFile{create: func() (*os.File, error) { return l.dir.Create(p.Output) }}
-	stdout := io.Writer(log)
+	stdout := io.MultiWriter(log, r.said) // other people's programs log there too
 	if p.Output != "" {
 		stdout = output
 	}

@@ -73,6 +73,9 @@ func (l *lab) perform(ctx, life context.Context, s spec.Step) (results.Verdict, 
 	case spec.Plant:
 		return l.plants(ctx, life, s)
 	case spec.Reference:
+		if groups, signatures := s.Algorithms(l.Plan.Topology.Core); len(groups) == 0 || len(signatures) == 0 {
+			return results.Verdict{Status: results.Skipped, Result: "it takes the core's algorithms, and the lab does not know those of an external core"}, nil
+		}
 		return l.reference(ctx, s), nil
 	case spec.Call:
 		return l.call(ctx, life, s)
@@ -83,7 +86,7 @@ func (l *lab) perform(ctx, life context.Context, s spec.Step) (results.Verdict, 
 	case spec.Up:
 		return l.up(ctx)
 	case spec.Functions:
-		l.stop(l.services)
+		l.stopServices()
 		return l.functions(), nil
 	case spec.Wire:
 		return l.wire(ctx)

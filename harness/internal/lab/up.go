@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"slices"
 
 	"pq5g/harness/internal/agent"
 	"pq5g/harness/internal/blueprint"
@@ -29,8 +30,9 @@ func (l *lab) up(ctx context.Context) (results.Verdict, error) {
 	}
 	b := l.manifest.Backends
 	return results.Verdict{
-		Status: results.Passed,
-		Result: fmt.Sprintf("%d nodes; SCTP: %s, ESP: %s, wire: %s", len(l.Plan.Network.Nodes), b.SCTP, b.ESP, b.Wire),
+		Status:  results.Passed,
+		Result:  fmt.Sprintf("%d nodes; SCTP: %s, ESP: %s, wire: %s", len(l.Plan.Network.Nodes), b.SCTP, b.ESP, b.Wire),
+		Details: l.Plan.Remarks(b),
 	}, l.entry.Update(func(r *registry.Record) { r.State = registry.Up })
 }
 
@@ -116,7 +118,33 @@ func (l *lab) startTunnels(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
-func (l *lab) startServices(ctx context.Context) (err error) {
-	l.services, err = l.startAll(ctx, l.Plan.Services)
-	return err
+func (l *lab) startServices(ctx context.Context) error {
+	start := func(processes ...plan.Process) error {
+		started, err := l.startAll(ctx, processes)
+		l.services = append(l.services, started...)
+		return err
+	}
+	for _, p := range l.Plan.Prelude {
+		var err error
+		if p.Ready != "" {
+			err = start(p)
+		} else {
+			err = l.runAll(ctx, l.fitted([]plan.Process{p}))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return start(l.Plan.Services...)
+}
+
+// stopServices ends the prelude last, and backwards, so that the functions can take their leave of the NRF.
+func (l *lab) stopServices() {
+	early := func(r *running) bool {
+		return slices.ContainsFunc(l.Plan.Prelude, func(p plan.Process) bool { return p.Name == r.name })
+	}
+	l.stop(slices.DeleteFunc(slices.Clone(l.services), early))
+	for _, r := range slices.Backward(l.services) {
+		l.stop([]*running{r})
+	}
 }

@@ -13,16 +13,19 @@ import (
 )
 
 // call passes as flags what the step has of its own. The rest is in the gNB's file.
-func call(s spec.Step) blueprint.Command {
-	c := emulate("gnb", nodeFile)
+func (p *Plan) call(s spec.Step) blueprint.Command {
+	c := p.withSubscribers(emulate("gnb", nodeFile))
+	if p.Topology.UEs.Subscribers != "" { // of which there may be more
+		s.Count = p.Topology.Load(s).UEs
+	}
 	flag := func(given bool, name, value string) {
 		if given {
 			c.Argv = append(c.Argv, name, value)
 		}
 	}
 	var procedures []string
-	for _, p := range s.Procedures {
-		procedures = append(procedures, string(p))
+	for _, procedure := range s.Procedures {
+		procedures = append(procedures, string(procedure))
 	}
 	flag(s.Procedures != nil, "--procedures", strings.Join(procedures, ","))
 	flag(s.Count > 0, "--count", strconv.Itoa(s.Count))
@@ -52,7 +55,7 @@ func (p *Plan) Cues(s spec.Step) (cues []Cue) {
 				cues = append(cues, Cue{Line: "holding", Phase: Phase{Name: "rekeying the tunnels", Run: rekeys}, Holding: true})
 			}
 		case nodeconfig.AwaitRestart:
-			cues = append(cues, Cue{Line: "awaiting restart", Phase: Phase{Name: "restarting the AMF", Restart: new(service("amf", nodeFile))}})
+			cues = append(cues, Cue{Line: "awaiting restart", Phase: Phase{Name: "restarting the AMF", Restart: new(p.service("amf", nodeFile))}})
 		case nodeconfig.AwaitDeregistration:
 			withdraw := Process{Name: s.Name + ".udm", Command: pq5g("udm", "emulate", "withdraw", "--config", inNode(nodeFile), "--all")}
 			cues = append(cues, Cue{Line: "awaiting deregistration", Phase: Phase{Name: "withdrawing the subscriptions", Run: []Process{withdraw}}})

@@ -36,8 +36,11 @@ func pq5g(node string, args ...string) blueprint.Command {
 const Scanner = "scanner"
 
 func (p *Plan) scan(args ...string) blueprint.Command {
-	args = append(args, "--ca", inLab(sbiRoot+".crt"), "--timeout", "60s")
-	if p.Topology.Core.Posture().MutualTLS {
+	core := p.Topology.Core
+	if core.Kind != spec.External || core.CA != "" {
+		args = append(args, "--ca", inLab(sbiRoot+".crt"))
+	}
+	if args = append(args, "--timeout", "60s"); core.Posture().MutualTLS || core.Cert != "" {
 		args = append(args, "--cert", inNode("sbi.crt"), "--key", inNode("sbi.key"))
 	}
 	return pq5g(Scanner, args...)
@@ -51,9 +54,13 @@ func (p *Plan) validate(functions ...Function) blueprint.Command {
 	return p.scan(append(args, p.sbiFlags()...)...)
 }
 
-// probe may go fast, as the target is the lab's own. Its wait allows for a busy host.
+// probe may go fast where the target is the lab's own. Its wait allows for a busy host.
 func (p *Plan) probe(s spec.Step) blueprint.Command {
-	args := []string{"probe", p.Function(s.Target).Target(), "--rate", "200", "--wait", "10s"}
+	args := []string{"probe", p.Function(s.Target).Target()}
+	if p.Topology.Core.Kind != spec.External {
+		args = append(args, "--rate", "200")
+	}
+	args = append(args, "--wait", "10s")
 	if s.Mutations > 0 {
 		args = append(args, "--mutations", strconv.Itoa(s.Mutations), "--seed", strconv.FormatUint(p.Seed, 10),
 			"--save", inResults(path.Join("raw", s.Name, "failures")))
@@ -104,7 +111,7 @@ func (p *Plan) Commands(s spec.Step) []Process {
 			commands = append(commands, p.readTunnels(d.Node, s))
 		}
 	case spec.Call:
-		commands = append(commands, call(s))
+		commands = append(commands, p.call(s))
 	case spec.Checksum:
 		commands = append(commands, pq5g(Scanner, "sctp-checksum"))
 	case spec.Validate:
@@ -123,7 +130,7 @@ func (p *Plan) Commands(s spec.Step) []Process {
 		commands = append(commands, p.scan(args...))
 	case spec.Command:
 		name := s.Name + "." + s.Node
-		return []Process{{Name: name, Command: blueprint.Command{Node: s.Node, Argv: s.Command}, Output: path.Join("raw", s.Name, s.Node+".txt")}}
+		return []Process{{Name: name, Command: blueprint.Command{Node: s.Node, Argv: p.expand(s.Command)}, Output: path.Join("raw", s.Name, s.Node+".txt")}}
 	}
 	var processes []Process
 	for _, c := range commands {
@@ -132,8 +139,23 @@ func (p *Plan) Commands(s spec.Step) []Process {
 	return processes
 }
 
-// sbiFlags lets the validator run every check on the SBI. The NRF is the lab's own, so it may be written to.
+// expand puts the functions' addresses into a user's command.
+func (p *Plan) expand(command []string) (argv []string) {
+	for _, word := range command {
+		argv = append(argv, spec.SBIWord.ReplaceAllStringFunc(word, func(match string) string {
+			return p.Function(spec.SBIWord.FindStringSubmatch(match)[1]).Listen.String()
+		}))
+	}
+	return argv
+}
+
+// sbiFlags lets the validator run every check on the SBI. Only an NRF that is the lab's own may be written to.
 func (p *Plan) sbiFlags() []string {
+	if nrf := p.Function("nrf"); nrf.Role == "" {
+		return nil
+	} else if p.Topology.Core.Kind == spec.External {
+		return []string{"--nrf", nrf.Target()}
+	}
 	flags := []string{"--nrf", p.Function("nrf").Target(), "--nrf-write"}
 	if p.Topology.Core.Posture().OAuth2 {
 		flags = append(flags, "--token-cert", inLab(tokenSigner+".crt"), "--token-key", inLab(tokenSigner+".key"))

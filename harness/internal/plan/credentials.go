@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"pq5g/harness/internal/blueprint"
+	"pq5g/harness/internal/spec"
 	"pq5g/internal/pki"
+	"pq5g/internal/subscribers"
 )
 
 // Certificate asks for a certificate in Path.crt, followed by its issuers but for the root, and a key in Path.key.
@@ -53,6 +55,9 @@ func (p *Plan) issue(path, issuer string, r pki.Request) {
 }
 
 func (p *Plan) planCertificates() {
+	if p.Topology.Core.Kind == spec.External {
+		return
+	}
 	posture := p.Topology.Core.Posture()
 	issuer := sbiRoot
 	p.issue(sbiRoot, "", pki.Request{CommonName: "pq5g SBI root", Signature: posture.Signature, CA: true})
@@ -82,6 +87,32 @@ func (p *Plan) planCertificates() {
 			CommonName: "pq5g token signer", Signature: posture.TokenSignature(), InstanceID: nrf, Purposes: []pki.Purpose{pki.OAuthAccessTokenSigning},
 		})
 	}
+}
+
+// planCopies puts the user's files where the commands expect the lab's own.
+func (p *Plan) planCopies() {
+	t := p.Topology
+	for _, c := range []Copy{{sbiRoot + ".crt", t.Core.CA}, {Scanner + "/sbi.crt", t.Core.Cert}, {Scanner + "/sbi.key", t.Core.Key}, {p.subscribersFile(), t.UEs.Subscribers}} {
+		if c.From != "" {
+			p.Copies = append(p.Copies, c)
+		}
+	}
+}
+
+// subscribersFile keeps the extension of the user's file as far as that tells its format.
+func (p *Plan) subscribersFile() string {
+	if subscribers.IsYAML(p.Topology.UEs.Subscribers) {
+		return "subscribers.yaml"
+	}
+	return "subscribers.csv"
+}
+
+// withSubscribers has a command read the user's subscribers, if there are any.
+func (p *Plan) withSubscribers(c blueprint.Command) blueprint.Command {
+	if p.Topology.UEs.Subscribers != "" {
+		c.Argv = append(c.Argv, "--subscribers", inLab(p.subscribersFile()))
+	}
+	return c
 }
 
 // homeDomain is that of TS 23.003 28.2.

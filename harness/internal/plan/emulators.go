@@ -28,9 +28,14 @@ func (p *Plan) planEmulators() error {
 		return err
 	}
 	echo := netip.AddrPortFrom(dnAddress(), echoPort)
+	amf := netip.AddrPortFrom(n2.Responder.Address, ngapPort)
+	if t.Core.Kind == spec.External {
+		amf, echo = t.Core.AMF.AddrPort(), t.Core.Echo.AddrPort()
+		suci = nodeconfig.SUCI{Scheme: t.UEs.SUCI, KeyID: t.UEs.SUCIKeyID, PublicKey: t.UEs.SUCIKey}
+	}
 	configs := map[string]nodeconfig.Node{
 		"gnb": {GNB: &nodeconfig.GNB{
-			N2: n2.Initiator.Address, N3: n3.Initiator.Address, AMF: netip.AddrPortFrom(n2.Responder.Address, ngapPort),
+			N2: n2.Initiator.Address, N3: n3.Initiator.Address, AMF: amf,
 			Count: t.GNBs.Count, Subscribers: subscribers, SUCI: suci, TUN: t.UEs.TUN,
 			Procedures: t.UEs.Procedures, Rate: t.UEs.Rate, HoldSeconds: t.UEs.HoldSeconds, Concurrency: t.UEs.Concurrency,
 			Echo: echo, Packets: t.UEs.Packets, PacketSize: p.UEMTU, AllowLoss: n3.LossPercent > 0,
@@ -41,8 +46,11 @@ func (p *Plan) planEmulators() error {
 		}},
 		"udm": {UDM: udm},
 		"udr": {UDR: &nodeconfig.UDR{Subscribers: subscribers}},
-		"upf": {UPF: &nodeconfig.UPF{N3: n3.Responder.Address, N4: n4.Responder.Address, Pool: uePool(), UEMTU: p.UEMTU}},
+		"upf": {UPF: &nodeconfig.UPF{N3: n3.Responder.Address, N4: n4.Responder.Address, Pool: uePool(), Pools: p.pools()[1:], UEMTU: p.UEMTU}},
 		"dn":  {DN: &nodeconfig.DN{Echo: echo}},
+	}
+	if !echo.IsValid() {
+		configs["gnb"].GNB.Packets = 0
 	}
 	roles := append(spec.SBIRoles(), "upf", "dn", "gnb")
 	if e2 := p.Link("e2"); t.E2.Enabled {
@@ -54,6 +62,9 @@ func (p *Plan) planEmulators() error {
 		roles = append(roles, "ric")
 	}
 	for _, role := range roles {
+		if !slices.Contains(t.Nodes(), role) || t.Core.Image(role) != "" {
+			continue
+		}
 		config := configs[role]
 		config.Schema, config.Network = nodeconfig.Schema, t.Network
 		if f := p.Function(role); f.Role != "" {
@@ -64,7 +75,7 @@ func (p *Plan) planEmulators() error {
 			return err
 		}
 		if role != "gnb" { // which a call step runs
-			p.Services = append(p.Services, service(role, nodeFile))
+			p.Services = append(p.Services, p.service(role, nodeFile))
 		}
 	}
 	p.nodes = configs
@@ -99,8 +110,15 @@ func emulate(role, file string) blueprint.Command {
 	return pq5g(role, "emulate", role, "--config", inNode(file), "--sctp", "{sctp}")
 }
 
-func service(role, file string) Process {
-	return Process{Name: role, Command: emulate(role, file), Ready: readyLine, Output: RawPath("functions", role)}
+func (p *Plan) service(role, file string) Process {
+	if p.Topology.Core.Image(role) != "" {
+		return p.packaged(role)
+	}
+	c := emulate(role, file)
+	if role == "udr" {
+		c = p.withSubscribers(c)
+	}
+	return Process{Name: role, Command: c, Ready: readyLine, Output: RawPath("functions", role)}
 }
 
 func (p *Plan) sbi(f Function) *nodeconfig.SBI {
@@ -110,8 +128,10 @@ func (p *Plan) sbi(f Function) *nodeconfig.SBI {
 		TLS: nodeconfig.TLS{
 			Stack: posture.Stack, Groups: own.Groups, Mutual: posture.MutualTLS,
 			Certificate: inNode("sbi.crt"), Key: inNode("sbi.key"), CA: inLab(sbiRoot + ".crt"),
-			KeyLog: partPath(f.Role, TLSKeyLog),
 		},
+	}
+	if p.LogsTLSKeys() {
+		c.TLS.KeyLog = partPath(f.Role, TLSKeyLog)
 	}
 	if !slices.Equal(own.ClientGroups, own.Groups) {
 		c.TLS.Client = &nodeconfig.TLSClient{Groups: own.ClientGroups, Certificate: c.TLS.Certificate, Key: c.TLS.Key}
@@ -130,7 +150,18 @@ func (p *Plan) supi(i int) string {
 	return fmt.Sprintf("imsi-%s%0*d", plmn, 15-len(plmn), i+1)
 }
 
+// LogsTLSKeys reports whether the functions log their TLS secrets. With a user's subscribers they must not, since the
+// capture of the SBI would then give away their keys. QORE's functions have no such option.
+func (p *Plan) LogsTLSKeys() bool {
+	core := p.Topology.Core
+	return p.Topology.UEs.Subscribers == "" && (core.Kind == spec.Emulated || core.Profile == spec.Free5GC)
+}
+
+// subscribers has none where the user has a file of them.
 func (p *Plan) subscribers() []nodeconfig.Subscriber {
+	if p.Topology.UEs.Subscribers != "" || p.Topology.Core.Kind == spec.External {
+		return []nodeconfig.Subscriber{}
+	}
 	subscribers := make([]nodeconfig.Subscriber, p.Topology.UEs.Count)
 	for i := range subscribers {
 		keys := p.randomBytes(fmt.Sprint("subscriber ", i+1), 32)

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 
@@ -11,7 +12,8 @@ import (
 
 const sbiPort = 8000
 
-// Function is a function with a service-based interface.
+// Function is a function with a service-based interface. One of an external core has its endpoint's name for a role,
+// and no InstanceID.
 type Function struct {
 	Role       string         `json:"role"`
 	Names      []string       `json:"names"`
@@ -44,6 +46,14 @@ func (p *Plan) Function(role string) Function {
 }
 
 func (p *Plan) planFunctions() {
+	if core := p.Topology.Core; core.Kind == spec.External {
+		p.Functions = []Function{}
+		for _, e := range core.Known() {
+			name := cmp.Or(e.ServerName, e.Address.Addr().String())
+			p.Functions = append(p.Functions, Function{Role: e.Name, Names: []string{name}, Listen: e.Address.AddrPort()})
+		}
+		return
+	}
 	for i, role := range spec.SBIRoles() {
 		f := Function{Role: role, Listen: netip.AddrPortFrom(ip(5, 0, 10+i), sbiPort)}
 		for _, pattern := range p.Topology.Core.Posture().Names {

@@ -17,9 +17,9 @@ type Link struct {
 	MTU       int `json:"mtu"` // for its own packets, inside the tunnel if it has one
 }
 
-// Carries reports whether a packet from src to dst is the link's own.
+// Carries reports whether a packet from src to dst is the link's own. An address outside may be that of two links.
 func (l Link) Carries(src, dst netip.Addr) bool {
-	return slices.ContainsFunc(l.ends(), func(e End) bool { return e.Address == src || e.Address == dst })
+	return slices.ContainsFunc(l.ends(), func(e End) bool { return !e.Outside && (e.Address == src || e.Address == dst) })
 }
 
 // Crosses reports whether the link runs over the wire whose far end, seen from the transit node, has that address.
@@ -45,11 +45,13 @@ type End struct {
 	// Address is the link's own. Transport is the node's address towards the transit node, which IKE and ESP use.
 	Address   netip.Addr `json:"address"`
 	Transport netip.Addr `json:"transport"`
+	// Outside says that Address is that of a host beyond the uplink, for which Node is the security gateway.
+	Outside bool `json:"outside,omitempty"`
 }
 
 // transportName is the host name of Transport.
 func (e End) transportName() string {
-	if e.Transport == ip(0, upfN3Net, 2) {
+	if e.Node == "upf" && e.Transport == ip(0, upfN3Net, 2) {
 		return e.Node + ".transport-n3"
 	}
 	return e.Node + ".transport"
@@ -96,28 +98,37 @@ func (p *Plan) daemonMTU(node string) int {
 func (p *Plan) planLinks() {
 	t := p.Topology
 	link := func(name string, n int, protocol, initiator string, from int, responder string, to int) {
-		p.Links = append(p.Links, Link{
-			Name: name, Protocol: protocol, Link: t.Links.ByName(name),
-			Initiator: End{initiator, ip(n, 0, 1), ip(0, from, 2)}, Responder: End{responder, ip(n, 0, 2), ip(0, to, 2)},
-		})
+		if slices.Contains(t.LinkNames(), name) {
+			p.Links = append(p.Links, p.throughUplink(Link{
+				Name: name, Protocol: protocol, Link: t.Links.ByName(name),
+				Initiator: End{Node: initiator, Address: ip(n, 0, 1), Transport: ip(0, from, 2)},
+				Responder: End{Node: responder, Address: ip(n, 0, 2), Transport: ip(0, to, 2)},
+			}))
+		}
 	}
-	n2End, n3Net := "amf", upfNet
-	if t.Gateway.Enabled {
+	n2End, n3End, n3Net := "amf", "upf", upfNet
+	if slices.Contains(t.Nodes(), gateway) {
 		n2End = gateway
 	}
-	if n3 := t.Links.N3; n3.Shaped() || n3.PathMTU > 0 {
+	switch n3 := t.Links.N3; {
+	case slices.Contains(t.Nodes(), gatewayN3):
+		n3End = gatewayN3
+	case t.Core.Kind == spec.External:
+		n3End, n3Net = gateway, amfNet
+	case n3.Shaped() || n3.PathMTU > 0:
 		n3Net = upfN3Net
 	}
+	p.Links = []Link{}
 	link("n2", 2, "SCTP", "gnb", gnbNet, n2End, amfNet)
-	link("n3", 3, "GTP-U", "gnb", gnbNet, "upf", n3Net)
+	link("n3", 3, "GTP-U", "gnb", gnbNet, n3End, n3Net)
 	link("n4", 4, "PFCP", "smf", smfNet, "upf", upfNet)
-	if t.E2.Enabled {
-		link("e2", 8, "SCTP", "gnb", gnbNet, "ric", ricNet)
-	}
+	link("e2", 8, "SCTP", "gnb", gnbNet, "ric", ricNet)
 	for i, l := range p.Links {
 		if p.Links[i].MTU = p.pathMTU(l); l.IPsec {
 			p.Links[i].MTU = tunnelMTU(min(p.daemonMTU(l.Initiator.Node), p.daemonMTU(l.Responder.Node)))
+		} else if l.Initiator.Outside || l.Responder.Outside {
+			p.Links[i].MTU = min(p.Links[i].MTU, ethernetMTU)
 		}
 	}
-	p.UEMTU = p.Link("n3").MTU - gtpuOverhead
+	p.UEMTU = max(0, p.Link("n3").MTU-gtpuOverhead)
 }

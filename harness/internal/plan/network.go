@@ -17,7 +17,9 @@ import (
 //	10.N.1.1, .2  what the tunnel protects instead, where the link bypasses it
 //	10.5.0.0/24   the SBI
 //	10.7.0.1, .2  the gateway, and the AMF behind it
-//	10.60.0.0/16  UEs
+//	10.9.N.1, .2  a function and the database, which is 10.9.0.2 to all of them
+//	10.10.N.1, .2 the uplink's node, and one that it forwards to
+//	10.60.0.0/16  UEs; a core from images gives each further slice the next /16
 func ip(b, c, d int) netip.Addr { return netip.AddrFrom4([4]byte{10, byte(b), byte(c), byte(d)}) }
 
 // The transport's subnets. The UPF has a second one where N3 has a path of its own, since N4 would share the first.
@@ -36,11 +38,19 @@ func uePool() netip.Prefix             { return netip.PrefixFrom(ip(60, 0, 0), 1
 func dnAddress() netip.Addr            { return ip(6, 0, 2) }
 func podAddress() netip.Addr           { return ip(7, 0, 2) }
 
+func scannerPort() netip.Addr { return ip(5, 0, 100) }
+
 // ScannerAddress is where the validator and the benchmark connect from.
-func ScannerAddress() netip.Addr { return ip(5, 0, 100) }
+func ScannerAddress(t spec.Topology) netip.Addr {
+	if t.Core.Kind == spec.External {
+		return t.Uplink.Own()[ownScanner]
+	}
+	return scannerPort()
+}
 
 const (
 	gateway     = "gateway"
+	gatewayN3   = "gateway-n3"
 	ethernetMTU = 1500
 )
 
@@ -52,7 +62,14 @@ type wiring struct {
 }
 
 func (w *wiring) route(node string, to netip.Prefix, via netip.Addr) {
-	w.nodes[node].Routes = append(w.nodes[node].Routes, blueprint.Route{To: to, Via: via})
+	w.add(node, blueprint.Route{To: to, Via: via})
+}
+
+// add skips a route that the node has, as two links may end at one address outside.
+func (w *wiring) add(node string, r blueprint.Route) {
+	if n := w.nodes[node]; !slices.Contains(n.Routes, r) {
+		n.Routes = append(n.Routes, r)
+	}
 }
 
 func (w *wiring) address(node string, a netip.Addr) {
@@ -73,10 +90,11 @@ func port(node, name string, address netip.Addr) blueprint.End {
 	return blueprint.End{Node: node, Interface: name, Address: subnet(address)}
 }
 
-func (p *Plan) planNetwork() {
+func (p *Plan) planNetwork() error {
 	w := &wiring{nodes: map[string]*blueprint.Node{}}
 	for _, name := range p.Topology.Nodes() {
-		w.nodes[name] = &blueprint.Node{Name: name, Router: name == "transit" || name == "upf" || name == gateway, Switch: name == Switch}
+		w.nodes[name] = &blueprint.Node{Name: name, Image: p.Topology.Core.Image(name), Switch: name == Switch}
+		w.nodes[name].Router = slices.Contains([]string{"transit", "upf", gateway, gatewayN3, uplink}, name)
 	}
 	w.host(netip.MustParseAddr("127.0.0.1"), "localhost")
 	p.wireSBI(w)
@@ -85,15 +103,28 @@ func (p *Plan) planNetwork() {
 	if p.Topology.Gateway.Enabled {
 		p.wireGateway(w)
 	}
-	w.wire(max(ethernetMTU, p.UEMTU), port("upf", "n6", dnAddress().Prev()), port("dn", "n6", dnAddress()))
-	w.route("dn", uePool(), dnAddress().Prev())
-	w.host(dnAddress(), "dn")
+	if w.nodes["dn"] != nil {
+		p.wireN6(w)
+	}
+	if w.nodes[database] != nil {
+		wireDatabase(w)
+	}
+	way, err := p.wireUplink(w)
 
-	p.Network = blueprint.Network{Wires: w.wires, Shaper: p.Topology.Backends.Shaper}
+	p.Network = blueprint.Network{Wires: w.wires, Uplink: way, Shaper: p.Topology.Backends.Shaper}
 	for _, name := range p.Topology.Nodes() {
 		p.Network.Nodes = append(p.Network.Nodes, *w.nodes[name])
 	}
 	p.Files = append(p.Files, File{"hosts", w.hosts.String()})
+	return err
+}
+
+func (p *Plan) wireN6(w *wiring) {
+	w.wire(max(ethernetMTU, p.UEMTU), port("upf", "n6", dnAddress().Prev()), port("dn", "n6", dnAddress()))
+	for _, pool := range p.pools() {
+		w.route("dn", pool, dnAddress().Prev())
+	}
+	w.host(dnAddress(), "dn")
 }
 
 func (p *Plan) wireSBI(w *wiring) {
@@ -102,9 +133,11 @@ func (p *Plan) wireSBI(w *wiring) {
 		w.host(address, append(names, node)...)
 	}
 	for _, f := range p.Functions {
-		plug(f.Role, f.Listen.Addr(), slices.Clone(f.Names)...)
+		if p.Topology.Core.Kind != spec.External {
+			plug(f.Role, f.Listen.Addr(), slices.Clone(f.Names)...)
+		}
 	}
-	plug(Scanner, ScannerAddress())
+	plug(Scanner, scannerPort())
 }
 
 // wireTransport gives each link's shape and MTU to the one wire that carries no other link.
@@ -125,11 +158,15 @@ func (p *Plan) wireTransport(w *wiring) {
 		w.host(e.Transport, e.transportName())
 	}
 	n2, n3, n4 := p.Link("n2"), p.Link("n3"), p.Link("n4")
-	plug(n2.Initiator, Link{})
-	plug(n2.Responder, n2)
-	plug(n4.Initiator, n4)
-	plug(n4.Responder, Link{})
-	if n3.Responder.Transport != n4.Responder.Transport {
+	plug(End{Node: "gnb", Transport: ip(0, gnbNet, 2)}, Link{})
+	if n2.Name != "" {
+		plug(n2.Responder, n2)
+	}
+	if n4.Name != "" {
+		plug(n4.Initiator, n4)
+		plug(n4.Responder, Link{})
+	}
+	if to := n3.Responder.Transport; to != n4.Responder.Transport && to != n2.Responder.Transport {
 		plug(n3.Responder, n3)
 	}
 	if p.Topology.E2.Enabled {
@@ -142,7 +179,7 @@ func (p *Plan) wireLinks(w *wiring) {
 	for _, l := range p.Links {
 		for _, pair := range [][2]End{{l.Initiator, l.Responder}, {l.Responder, l.Initiator}} {
 			local, remote := pair[0], pair[1]
-			if local.Node != gateway {
+			if local.Node != gateway && !local.Outside {
 				w.address(local.Node, local.Address)
 				w.host(local.Address, local.Node+"."+l.Name)
 			}

@@ -25,7 +25,7 @@ func watchName(node string) string { return node + "-watch" }
 
 // planObservers watches only arriving packets, so that each is seen once. That is also all that XFRM shows in clear.
 func (p *Plan) planObservers() {
-	p.watch(SBIWatch, Switch, "--scanner", ScannerAddress().String())
+	p.watch(SBIWatch, Switch, append([]string{"--scanner", ScannerAddress(p.Topology).String()}, p.outsideNames()...)...)
 	p.watch(TransitWatch, "transit")
 	for _, n := range p.Network.Nodes {
 		own := []string{"--inbound"}
@@ -100,8 +100,11 @@ func Host(address string) netip.Addr {
 	return host
 }
 
-// NodeAt returns the node that has an address, given with or without a port, or "".
+// NodeAt returns the node, or the function of an external core, that has an address, given with or without a port, or "".
 func (p *Plan) NodeAt(address string) string {
+	if name := p.outsideName(address); name != "" {
+		return name
+	}
 	host := Host(address)
 	for _, w := range p.Network.Wires {
 		for _, e := range w.Ends {

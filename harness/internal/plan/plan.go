@@ -33,12 +33,15 @@ type Plan struct {
 	Bundles      []Bundle      `json:"bundles,omitempty"`
 	Secrets      []Secret      `json:"secrets"`
 	Files        []File        `json:"files"`
+	Copies       []Copy        `json:"copies,omitempty"`
 
 	// A lab starts with Observers and Daemons, runs Load and then Initiate to their end, and then starts Services.
+	// Before those it takes Prelude in turn, each until it is ready or, if it has no Ready, to its end.
 	Observers []Process `json:"observers"`
 	Daemons   []Process `json:"daemons"`
 	Load      []Process `json:"load"`
 	Initiate  []Process `json:"initiate"`
+	Prelude   []Process `json:"prelude,omitempty"`
 	Services  []Process `json:"services"`
 
 	// Plants are those of the experiment.
@@ -51,6 +54,13 @@ type Plan struct {
 type File struct {
 	Path string `json:"path"`
 	Text string `json:"text"`
+}
+
+// Copy asks for a file below blueprint.LabDir with the bytes of another: one of the user's if From is absolute, and
+// otherwise one of the lab's. So a plan never holds a user's secrets.
+type Copy struct {
+	Path string `json:"path"`
+	From string `json:"from"`
 }
 
 // Process is a named command. In its arguments and environment, {sctp}, {esp} and {wire} stand for the back ends.
@@ -92,13 +102,19 @@ func New(t spec.Topology, seed uint64) (*Plan, error) {
 	p := &Plan{Schema: Schema, Seed: seed, Topology: t}
 	p.planFunctions()
 	p.planLinks()
-	p.planNetwork()
+	if err := p.planNetwork(); err != nil {
+		return nil, err
+	}
+	p.planCopies()
 	p.planCertificates()
 	p.planObservers()
 	if err := p.planTunnels(); err != nil {
 		return nil, err
 	}
-	return p, p.planEmulators()
+	if err := p.planEmulators(); err != nil {
+		return nil, err
+	}
+	return p, p.planImages()
 }
 
 // For is New, with what an experiment's steps need besides.
@@ -114,5 +130,5 @@ func For(t spec.Topology, seed uint64, e *spec.Experiment) (*Plan, error) {
 
 // Processes returns all that starts a lab, in order.
 func (p *Plan) Processes() []Process {
-	return slices.Concat(p.Observers, p.Daemons, p.Load, p.Initiate, p.Services)
+	return slices.Concat(p.Observers, p.Daemons, p.Load, p.Initiate, p.Prelude, p.Services)
 }

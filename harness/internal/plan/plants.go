@@ -114,7 +114,7 @@ func (p *Plan) plantInFunction(plant *Plant, role string) error {
 		return fmt.Errorf("no way to plant %s in a function", plant.Failure)
 	}
 	for phase, file := range map[*Phase]string{&plant.Planted: name + ".json", &plant.Restored: nodeFile} {
-		phase.Restart = new(service(role, file))
+		phase.Restart = new(p.service(role, file))
 		phase.Scan = scanIn(plant.Step, phase.Name, p.validate(p.Function(role)))
 		if role == "nrf" {
 			phase.Rejoin = slices.DeleteFunc(spec.SBIRoles(), func(other string) bool { return other == role })

@@ -68,6 +68,9 @@ func (p *Plan) addReferences(e *spec.Experiment) {
 func (p *Plan) Reference(s spec.Step) Reference {
 	var r Reference
 	from, to, peer := place{node: Scanner}, place{node: "udm"}, p.Function("udm").Listen.Addr().String()
+	if p.Topology.Core.Kind == spec.External { // where the switch has no other node
+		to, peer = place{node: uplink}, uplinkOnSBI().String()
+	}
 	inUE := func(n int) place { return place{"gnb", []string{"ip", "netns", "exec", p.supi(n) + "-1"}} }
 	switch s.Path {
 	case spec.PathUEToDN:

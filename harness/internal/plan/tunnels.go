@@ -31,7 +31,7 @@ func (p *Plan) planTunnels() error {
 		byNode[l.Initiator.Node] = append(byNode[l.Initiator.Node], initiator)
 		byNode[l.Responder.Node] = append(byNode[l.Responder.Node], responder)
 	}
-	for _, node := range []string{"gnb", "amf", gateway, "smf", "upf", "ric"} {
+	for _, node := range []string{"gnb", "amf", gateway, gatewayN3, "smf", "upf", "ric"} {
 		if len(byNode[node]) > 0 {
 			if err := p.planDaemon(node, byNode[node]); err != nil {
 				return err
@@ -50,9 +50,13 @@ func (p *Plan) tunnels(l Link) (initiator, responder nodeconfig.Tunnel) {
 	if l.PPK {
 		t.PPK = inLab(l.Name + ".ppk")
 	}
-	initiator = t
+	if initiator = t; l.Initiator.Outside {
+		initiator.Behind = l.Initiator.Address
+	}
 	t.Initiator, t.Proposal, t.Local, t.Remote = false, l.ResponderProposal, t.Remote, t.Local
-	if l.Responder.Node == gateway && !l.Bypass {
+	if l.Responder.Outside {
+		t.Behind = l.Responder.Address
+	} else if l.Responder.Node == gateway && !l.Bypass {
 		t.Behind = p.amfAddress()
 	}
 	return initiator, t

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"pq5g/harness/internal/blueprint"
 	"pq5g/harness/internal/host"
 	"pq5g/harness/internal/plan"
 	"pq5g/harness/internal/spec"
@@ -39,6 +40,8 @@ type Manifest struct {
 	Experiment *spec.Experiment  `json:"experiment"` // null for a lab that only stayed up
 	Links      []plan.Link       `json:"links"`
 	Functions  []plan.Function   `json:"functions"`
+	// Uplink is the lab's way out, with every address that it leads to.
+	Uplink *blueprint.Uplink `json:"uplink,omitempty"`
 	// KeyLogs are the files that hold the lab's throw-away traffic keys. No other file holds a secret.
 	KeyLogs []string `json:"key_logs"`
 	// Study is set where the directory holds many runs. Topology, Links and Functions are then its first condition's.

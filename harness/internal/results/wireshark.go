@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"pq5g/harness/internal/free5gc"
 	"pq5g/harness/internal/plan"
 	"pq5g/harness/internal/spec"
 )
@@ -25,7 +26,13 @@ const (
 func (d Dir) joinParts(name string) (string, error) {
 	var all []byte
 	var errs []error
-	for _, part := range d.parts(name, spec.Nodes()...) {
+	parts := d.parts(name, spec.Nodes()...)
+	if name == plan.TLSKeyLog {
+		for _, role := range spec.SBIRoles() {
+			parts = append(parts, d.parts(free5gc.KeyLog(role), role)...)
+		}
+	}
+	for _, part := range parts {
 		text, err := d.ReadFile(part)
 		all, errs = append(all, text...), append(errs, err)
 	}

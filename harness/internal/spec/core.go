@@ -10,16 +10,19 @@ import (
 	"pq5g/internal/algo"
 )
 
-// Core is the 5G core. All after Profile override the profile's.
+// Core is the 5G core. Groups to Functions override the profile's; a real core has only Signature of them.
 type Core struct {
 	Kind      string   `json:"kind"`
 	Profile   string   `json:"profile"`
-	Groups    []string `json:"groups"`
+	Groups    []string `json:"groups,omitempty"`
 	Signature string   `json:"signature"`
-	MutualTLS *bool    `json:"mutual_tls"`
+	MutualTLS *bool    `json:"mutual_tls,omitempty"`
 	OAuth2    *bool    `json:"oauth2,omitempty"`
 
 	Functions PerFunction `json:"functions,omitzero"`
+
+	Packaged
+	Running
 }
 
 // Profile is the TLS posture of a core.
@@ -60,7 +63,7 @@ func profiles() []Profile {
 	}
 }
 
-// Posture returns the core's profile with its overrides applied.
+// Posture returns the core's profile with its overrides applied. Of a core from images it tells only the certificates.
 func (c Core) Posture() Profile {
 	var p Profile
 	for _, candidate := range profiles() {
@@ -70,6 +73,9 @@ func (c Core) Posture() Profile {
 	}
 	if c.Groups != nil {
 		p.Groups = c.Groups
+	}
+	if c.Kind == FromImages && c.Profile == Free5GC {
+		p.Signature = "RSA-PSS" // as it ships
 	}
 	p.Signature = cmp.Or(c.Signature, p.Signature)
 	p.MutualTLS = *cmp.Or(c.MutualTLS, &p.MutualTLS)
@@ -85,8 +91,21 @@ func (p Profile) TokenSignature() string {
 	return "ML-DSA-65"
 }
 
-func (c *Core) check(ck *checker) {
-	oneOf(ck, "core.kind", &c.Kind, "emulated")
+func (t *Topology) checkCore(ck *checker) {
+	if !oneOf(ck, "core.kind", &t.Core.Kind, Emulated, FromImages, External) {
+		return
+	}
+	switch t.Core.checkForeignKeys(ck); t.Core.Kind {
+	case Emulated:
+		t.Core.checkEmulated(ck)
+	case FromImages:
+		t.checkImages(ck)
+	case External:
+		t.checkExternal(ck)
+	}
+}
+
+func (c *Core) checkEmulated(ck *checker) {
 	var names []string
 	for _, p := range profiles() {
 		names = append(names, p.Name)
@@ -98,7 +117,16 @@ func (c *Core) check(ck *checker) {
 	c.Groups, c.MutualTLS, c.OAuth2 = p.Groups, &p.MutualTLS, &p.OAuth2
 	c.checkGroups(ck, "core.groups", c.Groups, p.Stack)
 	c.checkFunctions(ck, p.Stack)
+	c.checkSignature(ck, p)
+}
 
+// PostQuantumSignature reports whether the name is that of a post-quantum or hybrid signature.
+func PostQuantumSignature(name string) bool {
+	s, err := algo.SignatureByName(name)
+	return err == nil && s.PostQuantum()
+}
+
+func (c *Core) checkSignature(ck *checker, p Profile) {
 	signature, err := algo.SignatureByName(p.Signature)
 	if err != nil {
 		ck.failf("core.signature", "%w", err)

@@ -166,7 +166,9 @@ func (f File) Experiment(t *Topology) (*Experiment, error) {
 		if !oneOf(c, path+".kind", &step.Kind, Kinds()...) {
 			continue
 		}
-		step.check(c, path, t)
+		if step.check(c, path, t); t != nil {
+			t.checkStep(c, path, step)
+		}
 		if slices.Contains(taken, step.Name) {
 			c.failf(path+".name", "the name %q is taken; give this step another", step.Name)
 		}
@@ -204,8 +206,7 @@ func (s *Step) check(c *checker, path string, t *Topology) {
 			oneOf(c, path+".min_grade", &s.MinGrade, document.Grades()...)
 		}
 	case Probe:
-		s.Target = cmp.Or(s.Target, "udm")
-		oneOf(c, path+".target", &s.Target, SBIRoles()...)
+		s.checkTarget(c, path, t)
 		if c.src.Has(path + ".mutations") {
 			c.between(path+".mutations", s.Mutations, 1, 10000)
 		}
@@ -216,12 +217,11 @@ func (s *Step) check(c *checker, path string, t *Topology) {
 	case Plant:
 		s.checkPlant(c, path, t)
 	case Bench:
-		s.Target = cmp.Or(s.Target, "udm")
 		if s.Clients > 0 {
 			s.Mode = cmp.Or(s.Mode, "pool")
 		}
 		s.Mode = cmp.Or(s.Mode, "sequential")
-		oneOf(c, path+".target", &s.Target, SBIRoles()...)
+		s.checkTarget(c, path, t)
 		if oneOf(c, path+".mode", &s.Mode, "sequential", "parallel", "pool") && s.Clients > 0 && s.Mode != "pool" {
 			c.failf(path+".clients", "only the mode pool has this key")
 		}
@@ -235,6 +235,16 @@ func (s *Step) check(c *checker, path string, t *Topology) {
 		if len(s.Command) == 0 {
 			c.failf(path+".command", "give a program and its arguments, as in [ping, -c1, dn]")
 		}
+	}
+}
+
+// checkTarget can tell a name to be wrong only in a topology, since an external core's functions may have any.
+func (s *Step) checkTarget(c *checker, path string, t *Topology) {
+	s.Target = strings.ToLower(cmp.Or(s.Target, "udm"))
+	if t == nil || t.Core.Kind == External {
+		c.name(path+".target", s.Target)
+	} else if !oneOf(c, path+".target", &s.Target, SBIRoles()...) {
+		s.Target = "udm" // one fault is enough
 	}
 }
 

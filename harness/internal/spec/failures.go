@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"pq5g/internal/algo"
 )
 
 // Place is the kind of thing that a failure is planted in.
@@ -84,8 +82,7 @@ func commonGroup(t *Topology) string {
 }
 
 func pqSignature(t *Topology) string {
-	s, err := algo.SignatureByName(t.Core.Signature)
-	return unless(err == nil && s.PostQuantum(), "core.signature is classical already")
+	return unless(PostQuantumSignature(t.Core.Signature), "core.signature is classical already")
 }
 
 func ownStack(t *Topology) string {
@@ -161,7 +158,7 @@ func (s *Step) checkPlant(c *checker, path string, t *Topology) {
 		if slices.Contains(s.Failures[:i], *id) {
 			c.failf(at, "%s is listed twice", *id)
 		}
-		if t == nil || !known {
+		if t == nil || !known || t.Core.Real() { // which is refused as a whole
 			continue
 		}
 		if why := FailureByID(*id).obstacle(t, s.Link); why != "" {

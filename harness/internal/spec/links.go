@@ -26,7 +26,10 @@ func LinkNames() []string { return []string{"n2", "n3", "n4", "e2"} }
 
 // LinkNames lists the reference points of this lab.
 func (t *Topology) LinkNames() []string {
-	return slices.DeleteFunc(LinkNames(), func(name string) bool { return name == "e2" && !t.E2.Enabled })
+	external := t.Core.Kind == External
+	return slices.DeleteFunc(LinkNames(), func(name string) bool {
+		return name == "e2" && !t.E2.Enabled || external && (name == "n4" || t.Core.AMF == "")
+	})
 }
 
 // ByName takes one of LinkNames.

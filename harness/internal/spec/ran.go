@@ -20,6 +20,7 @@ type UEs struct {
 	Concurrency int    `json:"concurrency"`
 	Packets     int    `json:"packets"`
 	TUN         bool   `json:"tun,omitempty"`
+	SIMs
 	Script
 }
 
@@ -69,7 +70,9 @@ const (
 func (t *Topology) checkRAN(c *checker) {
 	c.between("gnbs.count", t.GNBs.Count, 1, maxGNBs)
 	c.between("ues.count", t.UEs.Count, 1, maxUEs)
-	oneOf(c, "ues.suci", &t.UEs.SUCI, "null", "profile-a", "profile-b")
+	if oneOf(c, "ues.suci", &t.UEs.SUCI, "null", "profile-a", "profile-b") {
+		t.checkSUCIKey(c)
+	}
 	c.between("ues.concurrency", t.UEs.Concurrency, 1, 1000)
 	c.between("ues.packets", t.UEs.Packets, 1, 1000)
 	if sessions := t.UEs.Count * (1 + len(t.Network.Slices)); sessions > maxSessions && t.UEs.Count <= maxUEs {

@@ -27,12 +27,15 @@ type Matrix struct {
 	ServerCPU *int `json:"server_cpu,omitempty"`
 }
 
-// Algorithms fills in the core's.
+// Algorithms fills in the core's. For a core from images those are the groups that its TLS stack is known to have.
+// An external core has none to give.
 func (m Matrix) Algorithms(core Core) (groups, signatures []string) {
 	if groups, signatures = m.Groups, m.Signatures; len(groups) == 0 {
-		groups = core.Groups
+		if groups = core.Posture().Groups; core.Kind == FromImages && core.Profile == Free5GC {
+			groups = append([]string{"X25519MLKEM768"}, groups...)
+		}
 	}
-	if len(signatures) == 0 {
+	if len(signatures) == 0 && core.Signature != "" {
 		signatures = []string{core.Signature}
 	}
 	return groups, signatures

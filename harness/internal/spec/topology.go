@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -31,6 +32,7 @@ type Topology struct {
 	Links       Links              `json:"links"`
 	Gateway     Gateway            `json:"gateway"`
 	E2          E2                 `json:"e2"`
+	Uplink      Uplink             `json:"uplink,omitzero"`
 	Backends    document.Backends  `json:"backends"`
 	// Captures is absent from results that were written before it could be turned off.
 	Captures *bool `json:"captures,omitempty"`
@@ -76,13 +78,28 @@ func SBIRoles() []string { return []string{"nrf", "amf", "smf", "ausf", "udm", "
 
 // Nodes lists every node that a lab can have.
 func Nodes() []string {
-	return slices.Concat([]string{"gnb"}, SBIRoles(), []string{"upf", "dn", "scanner", "switch", "transit", "gateway", "ric"})
+	return slices.Concat([]string{"gnb"}, SBIRoles(), []string{"upf", "dn", "scanner", "switch", "transit", "gateway", "ric", "db", "gateway-n3", "uplink"})
 }
 
 // Nodes lists the nodes of this lab.
 func (t *Topology) Nodes() []string {
+	external := t.Core.Kind == External
 	return slices.DeleteFunc(Nodes(), func(name string) bool {
-		return name == "gateway" && !t.Gateway.Enabled || name == "ric" && !t.E2.Enabled
+		switch name {
+		case "gnb", "scanner", "switch", "transit":
+			return false
+		case "gateway":
+			return !t.Gateway.Enabled && t.Core.AMF == ""
+		case "gateway-n3": // a router cannot tell N3 from N2 where both go in clear to one address
+			return t.Core.AMF == "" || t.Core.AMF.Addr() == t.Core.UPF.Addr() && !t.Links.N3.IPsec
+		case "ric":
+			return !t.E2.Enabled
+		case "db":
+			return t.Core.Kind != FromImages
+		case "uplink":
+			return t.Uplink.Address == ""
+		}
+		return external
 	})
 }
 
@@ -103,7 +120,7 @@ func defaultTopology() Topology {
 	link := Link{IPsec: true, Proposal: "aes256gcm16-prfsha384-x25519-ke1_mlkem768", ESP: "aes256gcm16", PPK: true}
 	return Topology{
 		Runtime:   "netns",
-		Core:      Core{Kind: "emulated"},
+		Core:      Core{Kind: Emulated},
 		Network:   nodeconfig.Network{MCC: "001", MNC: "01", TAC: "000001", SST: 1, DNN: "internet"},
 		GNBs:      GNBs{Count: 1},
 		UEs:       UEs{Count: 100, SUCI: "profile-a", Concurrency: 10, Packets: 3},
@@ -136,11 +153,17 @@ func (f File) Topology(overrides ...string) (*Topology, error) {
 	if err := src.CheckSchema(t.Schema, TopologySchema); err != nil {
 		return nil, err
 	}
+	t.anchor(filepath.Dir(f.Path))
 	for _, assignment := range overrides {
+		kind := strings.ToLower(t.Core.Kind)
 		if err := strictyaml.Set(src, assignment, &t); err != nil {
 			return nil, err
 		}
+		if !strings.EqualFold(t.Core.Kind, kind) {
+			t.leave(kind)
+		}
 	}
+	t.anchor(".")
 	t.Name = cmp.Or(t.Name, f.name("topology"))
 	c := &checker{src: src}
 	t.check(c)
@@ -150,9 +173,11 @@ func (f File) Topology(overrides ...string) (*Topology, error) {
 func (t *Topology) check(c *checker) {
 	c.name("name", t.Name)
 	oneOf(c, "runtime", &t.Runtime, Runtimes()...)
-	t.Core.check(c)
+	t.checkCore(c)
+	t.checkUplink(c)
 
 	checkNetwork(c, t.Network)
+	t.checkFiles(c)
 	t.checkRAN(c)
 	oneOf(c, "nas.ciphering", &t.NAS.Ciphering, "NEA0", "NEA1", "NEA2", "NEA3")
 	oneOf(c, "nas.integrity", &t.NAS.Integrity, "NIA1", "NIA2", "NIA3")

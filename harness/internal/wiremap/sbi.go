@@ -35,7 +35,7 @@ func (r *reading) sbi() (links []Link) {
 	}
 	connections, capture := dissect.Connections{Keys: r.Keys()}, plan.PcapPath(plan.SBIWatch)
 	for p := range r.Packets(capture) {
-		if scanner := plan.ScannerAddress(); p.From != scanner && p.To != scanner {
+		if scanner := plan.ScannerAddress(r.manifest.Topology); p.From != scanner && p.To != scanner {
 			connections.Add(p)
 		}
 	}

@@ -110,7 +110,7 @@ func Sources() []string {
 
 // Read maps one run.
 func Read(dir results.Dir, m *results.Manifest) Map {
-	r := &reading{dissect.Reader{Files: dir.FS()}, m, dir.Measured(results.Step{Name: string(spec.Wire), Kind: spec.Wire}), map[netip.Addr]string{plan.ScannerAddress(): plan.Scanner}}
+	r := &reading{dissect.Reader{Files: dir.FS()}, m, dir.Measured(results.Step{Name: string(spec.Wire), Kind: spec.Wire}), map[netip.Addr]string{plan.ScannerAddress(m.Topology): plan.Scanner}}
 	for _, f := range m.Functions {
 		r.nodes[f.Listen.Addr()] = f.Role
 	}
