@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
 
 	"pq5g/harness/internal/agent"
 	"pq5g/harness/internal/doctor"
@@ -21,10 +22,21 @@ import (
 // BecomeRoot starts the calling program again through sudo, unless it runs as root already.
 func BecomeRoot(progress io.Writer) error { return host.BecomeRoot(progress) }
 
-// BecomeRootForLabs is BecomeRoot, unless the user has labs of containers, or can have none that root started.
+// RootlessVariable makes a lab run in user namespaces, although sudo would give root.
+const RootlessVariable = "PQ5G_ROOTLESS"
+
+// BecomeRootIfAllowed is BecomeRoot, unless a lab is to run in user namespaces: by choice, or for want of sudo.
+func BecomeRootIfAllowed(progress io.Writer) error {
+	if runtime.GOOS != "linux" || os.Geteuid() == 0 || os.Getenv(RootlessVariable) != "" || !host.MayUseSudo() {
+		return nil
+	}
+	return host.BecomeRoot(progress)
+}
+
+// BecomeRootForLabs is BecomeRootIfAllowed, unless the user has labs that run without root, or root has started none.
 func BecomeRootForLabs(progress io.Writer) error {
-	if _, noWay := host.AsRoot(); noWay == nil && registry.OnlyRootKnows() {
-		return host.BecomeRoot(progress)
+	if registry.OnlyRootKnows() {
+		return BecomeRootIfAllowed(progress)
 	}
 	return nil
 }
@@ -46,10 +58,10 @@ func Agent(args []string, stdout io.Writer) error {
 }
 
 // Setup installs and builds what a runtime lacks, through sudo if need be.
-func Setup(ctx context.Context, runtime string, progress io.Writer) error {
-	r, err := runtimes.Get(runtime)
+func Setup(ctx context.Context, name string, progress io.Writer) error {
+	r, err := runtimes.Get(name)
 	if err != nil {
-		return fault.Wrap(fault.BadInput, suggest.Unknown("runtime", runtime, spec.Runtimes()))
+		return fault.Wrap(fault.BadInput, suggest.Unknown("runtime", name, spec.Runtimes()))
 	}
 	if !r.Containers {
 		if err := host.BecomeRoot(progress); err != nil {

@@ -43,7 +43,10 @@ type (
 )
 
 // Job is a topology and an experiment that have been read and checked.
-type Job struct{ options study.Options }
+type Job struct {
+	options  study.Options
+	exercise *lab.Exercise
+}
 
 // inputs are what a job is made from.
 type inputs struct {
@@ -66,7 +69,7 @@ func Load(o Options) (*Job, error) {
 	if o.Repeats < 0 || o.Repeats > spec.MaxRepeats {
 		return nil, fault.BadInputf("--repeats is %d: want 1 to %d", o.Repeats, spec.MaxRepeats)
 	}
-	j := &Job{study.Options{Experiment: e, Out: cmp.Or(o.Out, "results"), Progress: cmp.Or(o.Progress, io.Discard)}}
+	j := &Job{options: study.Options{Experiment: e, Out: cmp.Or(o.Out, "results"), Progress: cmp.Or(o.Progress, io.Discard)}}
 	if o.Resume {
 		j.options.Resume = o.From
 	}
@@ -180,8 +183,8 @@ func (o Options) fromManifest() (in inputs, e *spec.Experiment, err error) {
 // Plan returns the lab that the job starts: in a study, that of its first condition.
 func (j *Job) Plan() *Plan { return j.options.Conditions[0].Plan }
 
-// NeedsRoot reports whether the job's runtime does.
-func (j *Job) NeedsRoot() bool { return needsRoot(j.Plan()) }
+// NeedsRoot reports whether the job's runtime takes root where it can have it.
+func (j *Job) NeedsRoot() bool { return j.exercise == nil && needsRoot(j.Plan()) }
 
 func needsRoot(p *Plan) bool {
 	r, _ := runtimes.Get(p.Topology.Runtime) // checked on loading
@@ -214,6 +217,6 @@ func (j *Job) Run(ctx context.Context) (*Outcome, error) {
 // Hold is Run without the experiment: it calls up once the lab is, and keeps the lab until ctx ends.
 func (j *Job) Hold(ctx context.Context, up func(Lab) error) (*Outcome, error) {
 	o := j.single()
-	o.Experiment, o.OnUp = nil, up
+	o.Experiment, o.OnUp, o.Exercise = nil, up, j.exercise
 	return lab.Run(ctx, o)
 }

@@ -15,9 +15,13 @@ import (
 	"pq5g/internal/plaintext"
 )
 
+func labNameFlag(cmd *cobra.Command) *string {
+	return cmd.Flags().String("lab", "", "the lab's `name`, if several are up")
+}
+
 // labFlag adds --lab. The function that it returns becomes root, and finds the lab.
 func labFlag(cmd *cobra.Command) func() (harness.Lab, error) {
-	name := cmd.Flags().String("lab", "", "the lab's `name`, if several are up")
+	name := labNameFlag(cmd)
 	return func() (harness.Lab, error) {
 		if err := harness.BecomeRootForLabs(cmd.ErrOrStderr()); err != nil {
 			return harness.Lab{}, err
@@ -106,7 +110,9 @@ func newDownCommand() *cobra.Command {
 			return fault.Wrap(fault.CouldNotRun, fmt.Errorf("%s: %w", l.Name, err))
 		}
 		text := l.Name + " is down, and its results are gone"
-		if summary != nil {
+		if summary != nil && l.Exercise != "" { // whose verdict is that of its fault
+			text = fmt.Sprintf("%s is down. Results: %s", l.Name, l.Results)
+		} else if summary != nil {
 			text = fmt.Sprintf("%s is down: %s. Results: %s\n%s", l.Name, summary.Status, l.Results, summary.Reason)
 		}
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), plaintext.Lines(strings.TrimSpace(text)))

@@ -19,6 +19,10 @@ import (
 	"pq5g/internal/plaintext"
 )
 
+func outFlag(cmd *cobra.Command, o *harness.Options) {
+	cmd.Flags().StringVar(&o.Out, "out", "results", "the `folder` in which the dated result directory is made")
+}
+
 func planFlags(cmd *cobra.Command, o *harness.Options) {
 	cmd.Flags().Uint64Var(&o.Seed, "seed", 1, "derives subscribers and instance IDs")
 	cmd.Flags().StringArrayVar(&o.Set, "set", nil, "override a value of the topology, as `key=value` (repeatable)")
@@ -28,7 +32,7 @@ func planFlags(cmd *cobra.Command, o *harness.Options) {
 func labFlags(cmd *cobra.Command) func(topology string) harness.Options {
 	var o harness.Options
 	runtime := cmd.Flags().String("runtime", "", "netns, guest, compose or kind (default: the topology's)")
-	cmd.Flags().StringVar(&o.Out, "out", "results", "the `folder` in which the dated result directory is made")
+	outFlag(cmd, &o)
 	planFlags(cmd, &o)
 	return func(topology string) harness.Options {
 		if *runtime != "" {
@@ -117,7 +121,7 @@ type labJob interface {
 
 func runLabs(cmd *cobra.Command, f format, job labJob) error {
 	if job.NeedsRoot() {
-		if err := harness.BecomeRoot(cmd.ErrOrStderr()); err != nil {
+		if err := harness.BecomeRootIfAllowed(cmd.ErrOrStderr()); err != nil {
 			return err
 		}
 	}

@@ -23,26 +23,35 @@ func newUpCommand() *cobra.Command {
 	}
 	options, f := labFlags(cmd), formatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		isOwner := os.Getenv(harness.OwnerVariable) != ""
-		if !isOwner && os.Geteuid() == 0 {
-			return startOwner(cmd)
+		return hold(cmd, *f, func() (*harness.Job, error) { return harness.Load(options(args[0])) }, printUp)
+	}
+	return cmd
+}
+
+// hold starts a lab in the background, and returns once it is up. In that background, it is the lab's owner.
+func hold(cmd *cobra.Command, f format, load func() (*harness.Job, error), text func(io.Writer, harness.Status) error) error {
+	isOwner := os.Getenv(harness.OwnerVariable) != ""
+	if !isOwner && os.Geteuid() == 0 {
+		return startOwner(cmd)
+	}
+	job, err := load()
+	if err != nil {
+		return err
+	}
+	if !isOwner {
+		if job.NeedsRoot() { // the files are sound, so sudo is worth asking
+			err = harness.BecomeRootIfAllowed(cmd.ErrOrStderr())
 		}
-		job, err := harness.Load(options(args[0]))
 		if err != nil {
 			return err
 		}
-		if !isOwner && job.NeedsRoot() { // the files are sound, so sudo is worth asking
-			return harness.BecomeRoot(cmd.ErrOrStderr())
-		} else if !isOwner {
-			return startOwner(cmd)
-		}
-		signal.Ignore(syscall.SIGPIPE) // the command that started this one may be killed
-		_, err = job.Hold(cmd.Context(), func(l harness.Lab) error {
-			return errors.Join(emit(cmd, *f, l.Status(), printUp), harness.OwnerIsUp())
-		})
-		return err
+		return startOwner(cmd)
 	}
-	return cmd
+	signal.Ignore(syscall.SIGPIPE) // the command that started this one may be killed
+	_, err = job.Hold(cmd.Context(), func(l harness.Lab) error {
+		return errors.Join(emit(cmd, f, l.Status(), text), harness.OwnerIsUp())
+	})
+	return err
 }
 
 func printUp(w io.Writer, s harness.Status) error {

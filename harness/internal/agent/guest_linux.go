@@ -20,7 +20,7 @@ func ServeGuest() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(mount("proc", "/proc", 0), prepareRoot()); err != nil {
+	if err := errors.Join(mount("proc", "/proc", 0), makeDevices(""), prepareRoot()); err != nil {
 		return err
 	}
 	// Only a lab with images has this share. Its absence shows when a node needs one.

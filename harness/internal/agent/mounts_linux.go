@@ -29,7 +29,11 @@ func mount(fsType, target string, flags uintptr) error {
 func bind(source, target string, flags uintptr) error {
 	err := unix.Mount(source, target, "", unix.MS_BIND, "")
 	if err == nil && flags != 0 {
-		err = unix.Mount("", target, "", unix.MS_BIND|unix.MS_REMOUNT|flags, "")
+		// In a user namespace a remount must keep the source's restrictions. Those on access times stay by themselves.
+		var has unix.Statfs_t
+		err = unix.Statfs(target, &has)
+		flags |= uintptr(has.Flags) & (unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC)
+		err = errors.Join(err, unix.Mount("", target, "", unix.MS_BIND|unix.MS_REMOUNT|flags, ""))
 	}
 	if err != nil {
 		return fmt.Errorf("mounting %s on %s: %w", source, target, err)
@@ -50,6 +54,8 @@ func enterTree(d Dirs) error {
 		bind(d.Results, d.Tree+blueprint.ResultsDir, 0),
 		bind(d.Binary, d.Tree+blueprint.Binary, unix.MS_RDONLY),
 		mount("proc", d.Tree+"/proc", 0),
+		showSysfs(d.Tree),
+		makeDevices(d.Tree),
 		os.Chdir(d.Tree),
 	)
 	if err == nil && d.Images != "" {
@@ -64,9 +70,18 @@ func enterTree(d Dirs) error {
 	return errors.Join(unix.Unmount(".", unix.MNT_DETACH), os.Chdir("/"), prepareRoot())
 }
 
+// showSysfs mounts one that each node's own then hides. In a user namespace a sysfs can be mounted only while another,
+// no more restricted, is in sight, and ip netns exec asks for a writable one.
+func showSysfs(root string) error {
+	if mount("sysfs", root+"/sys", 0) == nil {
+		return nil
+	}
+	return mount("sysfs", root+"/sys", unix.MS_RDONLY)
+}
+
 // makeDevices gives the lab the few devices that it needs, and none of the host's others.
-func makeDevices() error {
-	const dev = "/dev"
+func makeDevices(root string) error {
+	dev := root + "/dev"
 	if err := mount("tmpfs", dev, 0); err != nil {
 		return err
 	}
@@ -76,17 +91,21 @@ func makeDevices() error {
 		"null": unix.Mkdev(1, 3), "zero": unix.Mkdev(1, 5), "random": unix.Mkdev(1, 8), "urandom": unix.Mkdev(1, 9),
 		"net/tun": unix.Mkdev(10, 200),
 	} {
-		errs = append(errs, unix.Mknod(filepath.Join(dev, name), unix.S_IFCHR|0o666, int(number)))
+		path := filepath.Join(dev, name)
+		err := unix.Mknod(path, unix.S_IFCHR|0o666, int(number))
+		if errors.Is(err, unix.EPERM) { // as in a user namespace
+			err = errors.Join(os.WriteFile(path, nil, 0o666), bind("/dev/"+name, path, 0))
+		}
+		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
 }
 
-// prepareRoot does what is left once the tree is the root and /proc is there.
+// prepareRoot does what is left once the tree is the root and /proc and /dev are there.
 func prepareRoot() error {
 	unix.Umask(0o022)
 	return errors.Join(
 		os.Setenv("PATH", searchPath),
-		makeDevices(),
 		bind(blueprint.LabDir+"/hosts", "/etc/hosts", 0),
 		os.Symlink("/proc/self/fd", "/dev/fd"),
 		os.Symlink("fd/0", "/dev/stdin"), os.Symlink("fd/1", "/dev/stdout"), os.Symlink("fd/2", "/dev/stderr"),

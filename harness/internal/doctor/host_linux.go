@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -26,6 +27,7 @@ func examine() []document.Finding {
 		asRoot("esp", backend(strongswan.ResolveESP, strongswan.XFRM, "the kernel's XFRM", "strongSwan's kernel-libipsec")),
 		asRoot("wire", backend(bpf.ResolveSource, "ebpf", "eBPF on TCX", "a packet socket")),
 		asRoot("shaper", backend(fabric.ResolveShaper, fabric.Netem, "the kernel's netem", "a shaper in user space")),
+		buffers(),
 		cached("root tree", roottree.Tree(), missing, "pq5g setup", host.TreeBuilder()...),
 		guestRuntime(),
 		composeRuntime(fallback),
@@ -36,10 +38,26 @@ func privilege() document.Finding {
 	if os.Geteuid() == 0 {
 		return finding("privilege", ok, "root", "")
 	}
-	if _, err := exec.LookPath("sudo"); err == nil {
+	if host.MayUseSudo() {
 		return finding("privilege", unknown, "not root; a lab will ask sudo", "")
 	}
-	return finding("privilege", missing, "not root, and there is no sudo", "run as root; validate and bench need no privilege")
+	if err := host.TryUserNamespaces(); err != nil {
+		lack, cure, _ := strings.Cut(err.Error(), ": have ")
+		return finding("privilege", missing, "no root, and "+lack, "have "+cure+"; validate and bench need no privilege")
+	} else if !roottree.Tree().Built() {
+		return finding("privilege", missing, "no root, which the root tree takes to build", "have root run pq5g setup; validate and bench need no privilege")
+	}
+	return finding("privilege", fallback, "no root; labs run in user namespaces, without eBPF", "")
+}
+
+// buffers matters without root, since only root can give a socket more.
+func buffers() document.Finding {
+	const enough = 4 << 20
+	text, _ := os.ReadFile("/proc/sys/net/core/rmem_max")
+	if n, _ := strconv.Atoi(strings.TrimSpace(string(text))); n < enough {
+		return finding("buffers", fallback, "a lab without root may lose packets in a burst, and then says so", "for a class: sysctl net.core.rmem_max=4194304")
+	}
+	return finding("buffers", ok, "large enough for labs without root", "")
 }
 
 func asRoot(name string, try func(name string) document.Finding) document.Finding {

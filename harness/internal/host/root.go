@@ -41,6 +41,14 @@ func AsRoot() ([]string, error) {
 	return []string{sudo, "--", self}, nil
 }
 
+// MayUseSudo reports whether asking sudo is of any use. It asks for no password.
+func MayUseSudo() bool {
+	sudo := exec.Command("sudo", "--non-interactive", "--validate")
+	sudo.Env = append(os.Environ(), "LC_ALL=C")
+	said, err := sudo.CombinedOutput()
+	return !errors.Is(err, exec.ErrNotFound) && !strings.Contains(string(said), "may not run sudo")
+}
+
 // BecomeRoot starts this command again through sudo, unless it runs as root already.
 func BecomeRoot(progress io.Writer) error {
 	argv, err := AsRoot()

@@ -27,7 +27,9 @@ type Options struct {
 	// Experiment is nil for a lab that stays up until its context ends. Such a lab outlives a node's crash.
 	Experiment *spec.Experiment
 	// OnUp is called once such a lab is up.
-	OnUp     func(registry.Record) error
+	OnUp func(registry.Record) error
+	// Exercise makes such a lab a classroom's.
+	Exercise *Exercise
 	Out      string // the folder of result directories
 	Progress io.Writer
 }
@@ -67,7 +69,7 @@ func Run(ctx context.Context, o Options) (*Outcome, error) {
 	}
 	l := &lab{Options: o, runtime: runtime, started: time.Now()}
 	l.manifest = NewManifest(o.Plan, o.Experiment, runtime, l.started)
-	l.manifest.Images = images
+	l.manifest.Images, l.manifest.Exercise = images, cmp.Or(o.Exercise, new(Exercise)).Name
 	if err := l.open(); err != nil {
 		return nil, err
 	}
@@ -100,7 +102,7 @@ func Run(ctx context.Context, o Options) (*Outcome, error) {
 // open registers the lab and makes its result directory, which from then on is readable whatever happens.
 func (l *lab) open() (err error) {
 	t := l.Plan.Topology
-	if l.entry, err = registry.Claim(registry.Record{Topology: t.Name, Runtime: t.Runtime, User: host.Caller()}); err != nil {
+	if l.entry, err = registry.Claim(registry.Record{Topology: t.Name, Runtime: t.Runtime, User: host.Caller(), Exercise: l.manifest.Exercise}); err != nil {
 		return err
 	}
 	if l.dir, err = results.Create(l.Out, t.Name, l.started, host.Caller()); err != nil {
@@ -123,6 +125,8 @@ func (l *lab) steps() []spec.Step {
 	own := []spec.Step{fixed(spec.Tunnels, "")} // so that whoever brings a lab up by hand hears of a fallback
 	if l.Experiment != nil {
 		own = l.Experiment.Steps
+	} else if l.Exercise != nil {
+		own = nil // it would give the fault away
 	}
 	return slices.Concat([]spec.Step{fixed(spec.Up, "")}, own,
 		[]spec.Step{fixed(spec.Tunnels, spec.LastTunnels), fixed(spec.Functions, ""), fixed(spec.Wire, "")})
@@ -138,30 +142,22 @@ func (l *lab) live(ctx context.Context) (err error) {
 	defer func() { err = errors.Join(err, l.remove()) }()
 	ctx, l.abort = context.WithCancelCause(ctx)
 	defer l.abort(nil)
-	for i, s := range l.steps() {
+	for _, s := range l.steps() {
 		if s.Name == spec.LastTunnels && l.Experiment == nil {
 			if err := l.hold(ctx); err != nil {
 				return err
 			}
 			ctx = context.WithoutCancel(ctx)
 		}
-		if err := l.step(ctx, s, &l.summary.Steps[i]); err != nil {
+		if err := l.step(ctx, s, &l.summary.Steps[l.stepIndex(s.Name)]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// hold keeps a lab up until it is told to end.
-func (l *lab) hold(ctx context.Context) error {
-	if err := errors.Join(l.save(), l.OnUp(l.entry.Record())); err != nil {
-		return err
-	}
-	<-ctx.Done()
-	if cause := context.Cause(ctx); fault.Of(cause) == fault.Failed {
-		return cause
-	}
-	return nil
+func (l *lab) stepIndex(name string) int {
+	return slices.IndexFunc(l.summary.Steps, func(s results.Step) bool { return s.Name == name })
 }
 
 // remove gives every process its chance to say what it saw, and then removes the lab.

@@ -27,9 +27,10 @@ func logName(process string) string { return "logs/" + process + ".log" }
 // running is a process of the plan, with its log and its output in the result directory.
 type running struct {
 	*agent.Process
-	name  string
-	said  *marker
-	ready <-chan struct{}
+	name    string
+	planned plan.Process // as startAll was given it
+	said    *marker
+	ready   <-chan struct{}
 	// ended is closed once the process is over and its files are closed.
 	ended chan struct{}
 	// expected says that its end is no crash.
@@ -126,18 +127,20 @@ func (l *lab) explain(r *running, err error) error {
 // startAll starts processes that stay, and waits until each is ready. It returns those that started.
 func (l *lab) startAll(ctx context.Context, processes []plan.Process) ([]*running, error) {
 	var started []*running
-	for _, p := range l.fitted(processes) {
+	for i, p := range l.fitted(processes) {
 		r, err := l.start(ctx, p)
 		if err != nil {
 			return started, err
 		}
-		started = append(started, r)
+		r.planned, started = processes[i], append(started, r)
 	}
 	ctx, cancel := context.WithTimeout(ctx, l.patience(30*time.Second))
 	defer cancel()
 	for _, r := range started {
 		select {
 		case <-r.ready:
+		case <-r.ended:
+			return started, l.explain(r, errors.New("it ended as it started"))
 		case <-ctx.Done():
 			return started, l.explain(r, errors.New("it did not become ready"))
 		}

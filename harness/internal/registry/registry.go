@@ -58,6 +58,8 @@ type Record struct {
 	Processes []Process `json:"processes"`
 	// Cgroup is the folder of the lab's cgroup on the host, if it has one.
 	Cgroup string `json:"cgroup,omitempty"`
+	// Exercise is set for a lab of pq5g lab start.
+	Exercise string `json:"exercise,omitempty"`
 	// Containers is set where an engine or a cluster holds the lab.
 	Containers *Containers `json:"containers,omitempty"`
 }

@@ -45,3 +45,9 @@ func relay(conn net.Conn, open agent.Client) {
 func (r Record) Agent() agent.Client {
 	return func() (net.Conn, error) { return net.Dial("unix", r.path("agent")) }
 }
+
+// Listen is for requests to the lab's owner.
+func (e *Entry) Listen() (net.Listener, error) { return net.Listen("unix", e.Record().path("owner")) }
+
+// DialOwner reaches that.
+func (r Record) DialOwner() (net.Conn, error) { return net.Dial("unix", r.path("owner")) }

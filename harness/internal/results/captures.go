@@ -10,24 +10,29 @@ import (
 	"pq5g/harness/internal/plan"
 )
 
-// GatherCaptures joins what the nodes wrote apart into a capture for each link, and one set of keys.
-// It adds the key logs to the manifest.
+// GatherCaptures is JoinCaptures for a lab that is gone. It saves the manifest, and removes the parts.
 func (d Dir) GatherCaptures(m *Manifest) error {
 	if _, err := d.Stat(plan.PartsDir); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	for _, l := range m.Links {
-		if err := d.gatherLink(l); err != nil {
-			return err
-		}
-	}
-	if err := d.gatherKeys(m); err != nil {
+	if err := d.JoinCaptures(m); err != nil {
 		return err
 	}
 	if err := WriteJSON(d, ManifestFile, m); err != nil {
 		return err
 	}
 	return d.RemoveAll(plan.PartsDir)
+}
+
+// JoinCaptures joins what the nodes have written apart into a capture for each link, and one set of keys.
+// It adds the key logs to the manifest.
+func (d Dir) JoinCaptures(m *Manifest) error {
+	for _, l := range m.Links {
+		if err := d.gatherLink(l); err != nil {
+			return err
+		}
+	}
+	return d.gatherKeys(m)
 }
 
 // parts lists the files of that name which the nodes wrote and which are not empty.

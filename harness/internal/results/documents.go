@@ -47,6 +47,8 @@ type Manifest struct {
 	// Study is set where the directory holds many runs. Topology, Links and Functions are then its first condition's.
 	Study *Study `json:"study,omitempty"`
 	Paper *Paper `json:"paper,omitempty"`
+	// Exercise names the classroom exercise whose fault, which the seed gives, made the lab differ from its topology.
+	Exercise string `json:"exercise,omitempty"`
 	// Unavailable names the evidence that the lab did not gather, and why.
 	Unavailable []string `json:"unavailable,omitempty"`
 }

@@ -14,19 +14,41 @@ import (
 	"pq5g/harness/internal/agent"
 	"pq5g/harness/internal/blueprint"
 	"pq5g/harness/internal/engine"
+	"pq5g/harness/internal/host"
 	"pq5g/harness/internal/probe"
 	"pq5g/harness/internal/roottree"
 	"pq5g/internal/fault"
 )
 
 func (r local) Prepare(ctx context.Context, progress io.Writer) error {
+	if os.Geteuid() != 0 {
+		return r.preparedByRoot()
+	}
 	if err := roottree.Tree().Ensure(ctx, progress); err != nil || !r.guest {
 		return err
 	}
 	return prepareGuest(ctx, progress)
 }
 
+func (r local) preparedByRoot() error {
+	qemu, err := host.Emulator()
+	switch {
+	case r.guest && err != nil:
+		return err
+	case r.guest && (!roottree.Tree().Built() || !roottree.Kernel().Built() || host.Missing(qemu) != nil):
+		return errors.New("before a guest runs without root, someone who has root must run pq5g setup --runtime guest")
+	case !roottree.Tree().Built():
+		return errors.New("before a lab runs without root, someone who has root must run pq5g setup")
+	case r.guest:
+		return nil
+	}
+	return host.TryUserNamespaces()
+}
+
 func (r local) Check(ctx context.Context, network blueprint.Network, kernelSCTP bool) (map[string]string, error) {
+	if os.Geteuid() != 0 && (network.Uplink != nil || network.Images() != nil) {
+		return nil, errors.New("an uplink and images need root, or --runtime compose")
+	}
 	if r.guest && network.Uplink != nil {
 		return nil, fault.BadInputf("the guest has no network device, and so no uplink: use another runtime")
 	}
@@ -92,6 +114,9 @@ func netnsCommand(d agent.Dirs) *exec.Cmd {
 	cmd := exec.Command(d.Binary, "agent", "--netns", d.Tree, d.Lab, d.Results, d.Binary, d.Images)
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWNS | syscall.CLONE_NEWNET | syscall.CLONE_NEWIPC,
+	}
+	if os.Geteuid() != 0 {
+		host.InUserNamespace(cmd.SysProcAttr)
 	}
 	return cmd
 }

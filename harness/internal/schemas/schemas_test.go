@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"pq5g/harness/internal/classroom"
 	"pq5g/harness/internal/compare"
 	"pq5g/harness/internal/plan"
 	"pq5g/harness/internal/registry"
@@ -38,6 +39,9 @@ func written() map[string]reflect.Type {
 // printed are the documents that pq5g writes: a later release may add keys.
 func printed() map[string]reflect.Type {
 	return map[string]reflect.Type{
+		classroom.AnswerSchema:       reflect.TypeFor[classroom.Answer](),
+		classroom.HandInSchema:       reflect.TypeFor[classroom.HandIn](),
+		classroom.ListSchema:         reflect.TypeFor[classroom.List](),
 		compare.Schema:               reflect.TypeFor[compare.Comparison](),
 		plan.Schema:                  reflect.TypeFor[plan.Plan](),
 		registry.StatusSchema:        reflect.TypeFor[registry.Status](),
