@@ -19,6 +19,8 @@ import (
 func TestKubernetesAPI(t *testing.T) {
 	c := kubetest.APIServer(t)
 	t.Run("client", func(t *testing.T) { testClient(t, c) })
+	t.Run("discover", func(t *testing.T) { testDiscover(t, c) })
+	t.Run("paging", func(t *testing.T) { testPaging(t, c) })
 }
 
 // TestKubernetesNode has the tests that share one node.
@@ -27,6 +29,7 @@ func TestKubernetesNode(t *testing.T) {
 	c := kubetest.OneNode(t)
 	check(t, c.LoadFiles(t.Context(), binaryImage, map[string]string{"/usr/local/bin/pq5g": built(t, "pq5g")}))
 	t.Run("streams", func(t *testing.T) { testStreams(t, c) })
+	t.Run("replicas", func(t *testing.T) { testReplicas(t, c) })
 }
 
 // binaryImage holds nothing but pq5g.
@@ -71,7 +74,7 @@ func testStreams(t *testing.T, c *kubetest.Cluster) {
 	ctx := t.Context()
 	check(t, c.Create(ctx, `{apiVersion: v1, kind: Pod, metadata: {name: streams}, spec: {containers: [{name: main, image: "`+binaryImage+`",
   command: [pq5g, emulate, tls-server, --listen, "127.0.0.1:4433"]}]}}`))
-	inCluster(t, c, 0, "kubectl", "wait", "--for=condition=Ready", "--timeout=2m", "pod/streams")
+	inCluster(t, c, 0, "kubectl", "wait", "--for=condition=Ready", "--timeout=1m", "pod/streams")
 	container := kube.Container{Namespace: "default", Pod: "streams"}
 	eventually(t, "the server's log", func() bool {
 		log, err := c.Client.Logs(ctx, container, false)

@@ -7,7 +7,7 @@ import (
 
 	"pq5g/internal/document"
 	"pq5g/internal/fault"
-	"pq5g/validator/internal/client"
+	"pq5g/internal/pki"
 	"pq5g/validator/internal/grade"
 	"pq5g/validator/internal/rule"
 	"pq5g/validator/internal/sbi"
@@ -21,17 +21,15 @@ func describeSBI() []document.Check {
 }
 
 // setUpSBI refuses options that no suite would read.
-func (o ValidateOptions) setUpSBI(suites []string, clients []*client.Client) (*sbi.Setup, error) {
+func (o ValidateOptions) setUpSBI(suites []string, identity *pki.Identity) (*sbi.Setup, error) {
 	nrf := slices.Contains(suites, document.GroupNRF)
 	switch {
 	case o.SBI.NRFWrite && !nrf:
 		return nil, fault.BadInputf("--nrf-write needs the suite nrf, under the profile %s", document.SBI)
 	case o.SBI != SBIOptions{} && o.Profile != document.SBI:
 		return nil, fault.BadInputf("--nrf, --nf-type, and the flags for consumers and tokens need the profile %s", document.SBI)
-	case len(clients) == 0:
-		return sbi.NewSetup(o.SBI, nil)
 	}
-	return sbi.NewSetup(o.SBI, clients[0].Identity)
+	return sbi.NewSetup(o.SBI, identity)
 }
 
 // sbiChecks judges the suites 5g and nrf. timeout is the target's, as far as it has been stretched.
@@ -43,7 +41,7 @@ func (x *examination) sbiChecks(ctx context.Context, t *document.Target, timeout
 	if !function && !nrf || x.tls == nil && ctx.Err() != nil {
 		return nil
 	}
-	e := x.sbi.Collect(ctx, sbi.Target{Address: x.address, Client: x.client, TLS: x.tls, Timeout: timeout, Function: function, NRF: nrf})
+	e := x.sbi.Collect(ctx, sbi.Target{Address: x.address, Kind: x.kind, Client: x.client, TLS: x.tls, Timeout: timeout, Function: function, NRF: nrf})
 	if e == nil {
 		return nil
 	}

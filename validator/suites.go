@@ -30,7 +30,9 @@ type examination struct {
 
 	// address is as the user wrote it.
 	address string
-	sbi     *sbi.Setup
+	// kind is the NF type by the target's Service, if it has one.
+	kind string
+	sbi  *sbi.Setup
 	// leftover is what could not be removed from an NRF.
 	leftover error
 }

@@ -18,6 +18,7 @@ import (
 	"pq5g/validator/internal/checks"
 	"pq5g/validator/internal/client"
 	"pq5g/validator/internal/grade"
+	"pq5g/validator/internal/sbi"
 	"pq5g/validator/internal/survey"
 )
 
@@ -49,57 +50,94 @@ type ValidateOptions struct {
 // Validate finds the level and the grade of each target. The document is nil only for bad input: beside any other
 // error it holds what was found.
 func Validate(ctx context.Context, targets []string, o ValidateOptions) (*document.Validation, error) {
+	v, err := o.prepare()
+	if err != nil {
+		return nil, err
+	}
+	var subjects []subject
+	for _, text := range targets {
+		target, err := client.ParseTarget(text)
+		if err != nil {
+			return nil, err
+		}
+		subjects = append(subjects, subject{address: text, client: v.newClient(target)})
+	}
+	return v.run(ctx, subjects)
+}
+
+// validation is ValidateOptions, checked and with its files read.
+type validation struct {
+	ValidateOptions
+	on, off   []string // suites
+	newClient func(client.Target) *client.Client
+	crls      []*pki.CRL
+	sbi       *sbi.Setup
+}
+
+// subject is one target.
+type subject struct {
+	address string // as the user wrote it
+	client  *client.Client
+	// kind and place are set for what was discovered in a cluster.
+	kind  string
+	place *document.Place
+}
+
+func (o ValidateOptions) prepare() (v *validation, err error) {
 	o.Profile, o.MinGrade = cmp.Or(o.Profile, document.SBI), document.Grade(strings.ToUpper(string(o.MinGrade)))
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	on, off, err := o.chooseSuites()
-	if err != nil {
+	v = &validation{ValidateOptions: o}
+	if v.on, v.off, err = o.chooseSuites(); err != nil {
 		return nil, err
 	}
-	if err := o.Probe.check(on); err != nil {
+	if err := o.Probe.check(v.on); err != nil {
 		return nil, err
 	}
-	clients, err := o.clients(targets...)
-	if err != nil {
+	if v.newClient, err = o.clientMaker(); err != nil {
 		return nil, err
 	}
-	var crls []*pki.CRL
 	if o.CRL != "" {
-		if crls, err = pki.LoadCRLs(o.CRL); err != nil {
+		if v.crls, err = pki.LoadCRLs(o.CRL); err != nil {
 			return nil, err
 		}
 	}
-	setup, err := o.setUpSBI(on, clients)
-	if err != nil {
-		return nil, err
-	}
-	unseen := slices.DeleteFunc(catalogue(), func(c document.Check) bool { return !slices.Contains(off, c.Group) })
+	v.sbi, err = o.setUpSBI(v.on, v.newClient(client.Target{}).Identity)
+	return v, err
+}
+
+func (v *validation) probes() bool { return slices.Contains(v.on, suiteProbe) }
+
+func (v *validation) run(ctx context.Context, subjects []subject) (*document.Validation, error) {
+	unseen := slices.DeleteFunc(catalogue(), func(c document.Check) bool { return !slices.Contains(v.off, c.Group) })
 	doc := &document.Validation{
-		Schema: document.ValidationSchema, Started: time.Now().UTC().Truncate(time.Second), Profile: o.Profile, Suites: on,
-		Targets: make([]document.Target, len(targets)),
+		Schema: document.ValidationSchema, Started: time.Now().UTC().Truncate(time.Second), Profile: v.Profile, Suites: v.on,
+		Targets: make([]document.Target, len(subjects)),
 	}
-	leftovers := make([]error, len(targets))
+	leftovers, clients := make([]error, len(subjects)), make([]*client.Client, len(subjects))
 	var group errgroup.Group
 	group.SetLimit(concurrentTargets)
-	for i, c := range clients {
+	for i, s := range subjects {
+		clients[i] = s.client
 		group.Go(func() error {
-			x := &examination{options: o, suites: on, client: c, crls: crls, address: targets[i], sbi: setup}
-			doc.Targets[i] = x.run(ctx, unseen)
-			doc.Targets[i].Address = targets[i]
-			if x.leftover != nil {
-				leftovers[i] = fault.Wrap(fault.CouldNotRun, fmt.Errorf("%s: %w", targets[i], x.leftover))
+			x := &examination{options: v.ValidateOptions, suites: v.on, client: s.client, crls: v.crls, address: s.address, kind: s.kind, sbi: v.sbi}
+			t := x.run(ctx, unseen)
+			t.Address, t.Kubernetes, t.NFType = s.address, s.place, cmp.Or(t.NFType, s.kind)
+			if doc.Targets[i] = t; x.leftover != nil {
+				leftovers[i] = fault.Wrap(fault.CouldNotRun, fmt.Errorf("%s: %w", t.Name(), x.leftover))
 			}
 			return context.Cause(ctx)
 		})
 	}
-	if err = group.Wait(); err == nil {
-		err = o.probeTargets(ctx, doc, clients, unseen)
+	err := group.Wait()
+	if err == nil {
+		err = v.probeTargets(ctx, doc, clients, unseen)
 	}
 	if err != nil {
 		return doc, errors.Join(err, errors.Join(leftovers...))
 	}
-	return doc, errors.Join(errors.Join(leftovers...), o.gate(doc.Targets))
+	return doc, errors.Join(errors.Join(leftovers...), v.gate(doc.Targets))
 }
 
 func (o ValidateOptions) check() error {
@@ -153,11 +191,11 @@ func (o ValidateOptions) gate(targets []document.Target) error {
 		switch {
 		case t.Level == nil:
 			class = fault.CouldNotRun
-			errs = append(errs, fmt.Errorf("%s: %s", t.Address, t.Error))
+			errs = append(errs, fmt.Errorf("%s: %s", t.Name(), t.Error))
 		case t.Level.Below(o.MinLevel):
-			errs = append(errs, fmt.Errorf("%s is %s, below %s", t.Address, *t.Level, o.MinLevel))
+			errs = append(errs, fmt.Errorf("%s is %s, below %s", t.Name(), *t.Level, o.MinLevel))
 		case o.MinGrade != "" && t.Grade.Below(o.MinGrade):
-			errs = append(errs, fmt.Errorf("%s has the grade %s, below %s: %s", t.Address, *t.Grade, o.MinGrade, t.Trail[0].Reason))
+			errs = append(errs, fmt.Errorf("%s has the grade %s, below %s: %s", t.Name(), *t.Grade, o.MinGrade, t.Trail[0].Reason))
 		}
 	}
 	return fault.Wrap(class, errors.Join(errs...))

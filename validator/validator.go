@@ -27,6 +27,22 @@ type ClientOptions struct {
 
 // clients checks all input before anything is sent.
 func (o ClientOptions) clients(targets ...string) ([]*client.Client, error) {
+	newClient, err := o.clientMaker()
+	if err != nil {
+		return nil, err
+	}
+	var clients []*client.Client
+	for _, text := range targets {
+		target, err := client.ParseTarget(text)
+		if err != nil {
+			return nil, err
+		}
+		clients = append(clients, newClient(target))
+	}
+	return clients, nil
+}
+
+func (o ClientOptions) clientMaker() (func(client.Target) *client.Client, error) {
 	switch {
 	case o.Timeout <= 0:
 		return nil, fault.BadInputf("--timeout must be above zero")
@@ -57,13 +73,7 @@ func (o ClientOptions) clients(targets ...string) ([]*client.Client, error) {
 			return nil, fault.BadInputf("--mtc-root %q: %w", text, err)
 		}
 	}
-	var clients []*client.Client
-	for _, text := range targets {
-		target, err := client.ParseTarget(text)
-		if err != nil {
-			return nil, err
-		}
-		clients = append(clients, &client.Client{Target: target, ServerName: o.ServerName, Identity: identity, Roots: roots, Subtrees: subtrees, Table: table})
-	}
-	return clients, nil
+	return func(target client.Target) *client.Client {
+		return &client.Client{Target: target, ServerName: o.ServerName, Identity: identity, Roots: roots, Subtrees: subtrees, Table: table}
+	}, nil
 }

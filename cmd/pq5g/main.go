@@ -76,7 +76,7 @@ func newRootCommand() *cobra.Command {
 	group("Experiments:", newRunCommand(), newPaperCommand(), newListCommand(), newReportCommand(), newVerifyCommand(), newCompareCommand(), newExportCommand(), newServeCommand())
 	group("A lab by hand:", newUpCommand(), newStatusCommand(), newExecCommand(), newLogsCommand(), newDownCommand(), newLabCommand())
 	group("Tools, in a lab or alone:",
-		newValidateCommand(), newProbeCommand(), newBenchCommand(), newHandshakeCommand(),
+		newValidateCommand(), newDiscoverCommand(), newProbeCommand(), newBenchCommand(), newHandshakeCommand(),
 		newAlgorithmsCommand(), newPKICommand(), newWatchCommand(), linuxOnly(newCaptureCommand()), newIKECommand(), linuxOnly(newTunnelsCommand()), linuxOnly(newEmulateCommand()), newProvisionCommand())
 	group("This host:", newDoctorCommand(), newSelftestCommand(), linuxOnly(newSCTPChecksumCommand()), newSetupCommand(), newAgentCommand())
 	return root

@@ -67,7 +67,7 @@ func (p *page) table(indent string, rows [][]string) {
 }
 
 func (p *page) inventory(t document.Target) {
-	p.paragraph("", t.Address)
+	p.paragraph("", t.Name())
 	field := func(name string, values ...string) {
 		if len(values) > 0 {
 			p.paragraph(fmt.Sprintf("  %-16s", name), strings.Join(values, " "))
@@ -159,7 +159,7 @@ func (p *page) findings(targets []document.Target) {
 			if i < 0 {
 				i, all = len(all), append(all, &finding{Check: c})
 			}
-			all[i].addresses = append(all[i].addresses, t.Address)
+			all[i].addresses = append(all[i].addresses, t.Name())
 		}
 	}
 	order := []string{string(document.Critical), string(document.Warning), string(document.Inconclusive), "3GPP only", string(document.Notice)}
@@ -203,7 +203,7 @@ func (f *finding) heading(targets int) string {
 
 // trail has a line for each grade at which something holds the target, and one for what breaks conformance.
 func (p *page) trail(t document.Target) {
-	p.paragraph("", fmt.Sprintf("%s has the grade %s", t.Address, *t.Grade))
+	p.paragraph("", fmt.Sprintf("%s has the grade %s", t.Name(), *t.Grade))
 	for _, limit := range document.Grades() {
 		var ids []string
 		for _, d := range t.Trail {
@@ -232,20 +232,20 @@ func (p *page) verdicts(targets []document.Target) {
 			conformance = string(t.Conformance.Verdict)
 		}
 		if e == nil {
-			rows = append(rows, []string{t.Address, "", "error", conformance, "", "", "", "", ""})
+			rows = append(rows, []string{t.Name(), "", "error", conformance, "", "", "", "", ""})
 			continue
 		}
 		grade := string(*t.Grade)
 		if t.GradeAtBest != "" {
 			d := t.Trail[slices.IndexFunc(t.Trail, func(d document.Deduction) bool { return d.Cap == *t.Grade })]
 			grade += " to " + string(t.GradeAtBest)
-			notes = append(notes, fmt.Sprintf("%s counts as %s, since %s is not settled: %s", t.Address, *t.Grade, d.ID, d.Reason))
+			notes = append(notes, fmt.Sprintf("%s counts as %s, since %s is not settled: %s", t.Name(), *t.Grade, d.ID, d.Reason))
 		}
 		if len(t.InconclusiveGroups) > 0 {
-			notes = append(notes, t.Address+" neither accepted nor refused "+strings.Join(t.InconclusiveGroups, " "))
+			notes = append(notes, t.Name()+" neither accepted nor refused "+strings.Join(t.InconclusiveGroups, " "))
 		}
 		rows = append(rows, []string{
-			t.Address, grade, string(e.SecurityLevel), conformance, e.KEX.NegotiatedGroup, e.Signature.NegotiatedScheme,
+			t.Name(), grade, string(e.SecurityLevel), conformance, e.KEX.NegotiatedGroup, e.Signature.NegotiatedScheme,
 			chainCell(e.Chain), clientCertificateCell(t.MutualTLS), passedCell(t.Checks),
 		})
 	}

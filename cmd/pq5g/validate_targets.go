@@ -2,7 +2,9 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -13,12 +15,6 @@ import (
 // targetsFlag adds --targets. The function that it returns gives the arguments and then the targets of each file.
 func targetsFlag(cmd *cobra.Command) func(args []string) ([]string, error) {
 	files := cmd.Flags().StringArray("targets", nil, "read targets from this `file`, a plain list or CSV; - is standard input")
-	cmd.Args = func(_ *cobra.Command, args []string) error {
-		if len(args)+len(*files) == 0 {
-			return errors.New("name a target, or a file of them with --targets")
-		}
-		return nil
-	}
 	return func(targets []string) ([]string, error) {
 		for _, file := range *files {
 			more, err := readTargets(cmd, file)
@@ -29,6 +25,21 @@ func targetsFlag(cmd *cobra.Command) func(args []string) ([]string, error) {
 		}
 		return targets, nil
 	}
+}
+
+// checkTargetSource wants either targets or a namespace.
+func checkTargetSource(cmd *cobra.Command, targets, discoveryFlags []string) error {
+	changed := cmd.Flags().Changed
+	listed, discovery := len(targets) > 0 || changed("targets"), slices.IndexFunc(discoveryFlags, changed)
+	switch {
+	case listed && changed("namespace"):
+		return errors.New("give either targets or --namespace")
+	case discovery >= 0 && !changed("namespace"):
+		return fmt.Errorf("--%s needs --namespace", discoveryFlags[discovery])
+	case !listed && discovery < 0:
+		return errors.New("name a target, or a file of them with --targets, or a Kubernetes --namespace")
+	}
+	return refuseBlankFlags(cmd, discoveryFlags...)
 }
 
 func readTargets(cmd *cobra.Command, file string) ([]string, error) {

@@ -1,6 +1,7 @@
 package document
 
 import (
+	"path"
 	"slices"
 	"time"
 )
@@ -46,11 +47,14 @@ type Validation struct {
 	// Suites names the groups of checks that were run.
 	Suites  []string `json:"suites,omitempty"`
 	Targets []Target `json:"targets"`
+	// Discovery is where the targets came from, with --namespace.
+	Discovery *Discovery `json:"discovery,omitempty"`
 }
 
 // Target is the finding on one endpoint. Where Error is set, Level, Grade and Evidence are null.
 type Target struct {
-	Address string `json:"address"` // as the user gave it
+	Address    string `json:"address"` // as the user gave it
+	Kubernetes *Place `json:"kubernetes,omitempty"`
 	// NFType is the network function that the suites 5g and nrf took the target for.
 	NFType string `json:"nf_type,omitempty"`
 	Level  *Level `json:"level"`
@@ -91,6 +95,14 @@ type Target struct {
 	OtherCertificates []ServerCertificate `json:"other_certificates,omitempty"`
 	// Connections lists every hello sent, refused ones too.
 	Connections []Connection `json:"connections"`
+}
+
+// Name is Address, and for what is behind a Service also its name. It is for people.
+func (t Target) Name() string {
+	if k := t.Kubernetes; k != nil && k.Endpoint {
+		return t.Address + " (" + path.Join(k.Service, k.Pod) + ")"
+	}
+	return t.Address
 }
 
 // EveryCertificate is Certificates, and then OtherCertificates.

@@ -77,6 +77,14 @@ func (c *Client) EndpointSlices(namespace string) Resource[discoveryv1.EndpointS
 	return Resource[discoveryv1.EndpointSlice]{c, "/apis/discovery.k8s.io/v1", "endpointslices", namespace}
 }
 
+// Endpoints is what EndpointSlices have replaced.
+type Endpoints = corev1.Endpoints //nolint:staticcheck // some roles allow nothing else
+
+// Endpoints are a namespace's Endpoints.
+func (c *Client) Endpoints(namespace string) Resource[Endpoints] {
+	return Resource[Endpoints]{c, core, "endpoints", namespace}
+}
+
 // Jobs are a namespace's Jobs.
 func (c *Client) Jobs(namespace string) Resource[batchv1.Job] {
 	return Resource[batchv1.Job]{c, "/apis/batch/v1", "jobs", namespace}

@@ -54,6 +54,7 @@ func printed() map[string]reflect.Type {
 		document.BenchSchema:         reflect.TypeFor[document.Bench](),
 		document.CallSchema:          reflect.TypeFor[document.Call](),
 		document.CaptureSchema:       reflect.TypeFor[document.Capture](),
+		document.DiscoverySchema:     reflect.TypeFor[document.Discovery](),
 		document.DoctorSchema:        reflect.TypeFor[document.Doctor](),
 		document.SCTPChecksumSchema:  reflect.TypeFor[document.SCTPChecksum](),
 		document.FunctionSchema:      reflect.TypeFor[document.Function](),

@@ -32,6 +32,8 @@ type Client struct {
 	Table algo.Table
 	// Log, if set, gets each connection on which Handshake or Open sent a hello.
 	Log *Log
+	// Connect, if set, is the way to Target.
+	Connect func(context.Context) (net.Conn, error)
 
 	// pinned is the first address reached. A name may have several, and all evidence must be of one server.
 	pinned atomic.Pointer[string]
@@ -66,16 +68,27 @@ func WithTimeout(ctx context.Context, limit time.Duration) (context.Context, con
 
 // Dial opens a TCP connection.
 func (c *Client) Dial(ctx context.Context) (net.Conn, error) {
+	connect := c.Connect
+	if connect == nil {
+		connect = c.connectDirectly
+	}
+	conn, err := connect(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errConnect, cmp.Or(context.Cause(ctx), err))
+	}
+	return conn, nil
+}
+
+func (c *Client) connectDirectly(ctx context.Context) (net.Conn, error) {
 	address := c.Target.String()
 	if pinned := c.pinned.Load(); pinned != nil {
 		address = *pinned
 	}
 	conn, err := (&net.Dialer{KeepAlive: -1}).DialContext(ctx, "tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", errConnect, cmp.Or(context.Cause(ctx), err))
+	if err == nil {
+		c.pinned.CompareAndSwap(nil, new(conn.RemoteAddr().String()))
 	}
-	c.pinned.CompareAndSwap(nil, new(conn.RemoteAddr().String()))
-	return conn, nil
+	return conn, err
 }
 
 // Offer is what one handshake offers and demands.

@@ -17,7 +17,9 @@ import (
 type Target struct {
 	// Address is as the user wrote it.
 	Address string
-	Client  *client.Client
+	// Kind is the NF type by the target's Kubernetes Service, if it has one.
+	Kind   string
+	Client *client.Client
 	// TLS is nil if no handshake worked.
 	TLS *evidence.TLS
 	// Timeout is the limit for all the work on the target. A sixth of it is the limit for a request.
@@ -95,6 +97,8 @@ func (c *collector) identify() {
 		e.Kind, e.KindFrom = c.kind, "--nf-type"
 	case isNRF:
 		e.Kind, e.KindFrom = kindNRF, "--nrf"
+	case slices.Contains(Kinds(), c.target.Kind):
+		e.Kind, e.KindFrom = c.target.Kind, "its Service"
 	case slices.Contains(certified, named):
 		e.Kind, e.KindFrom = named, "its certificate"
 	case len(certified) > 0:
