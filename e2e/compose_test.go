@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"io"
 	"io/fs"
 	"os"
@@ -12,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
+	gocmp "github.com/google/go-cmp/cmp"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 	"github.com/testcontainers/testcontainers-go"
@@ -33,6 +34,7 @@ func TestCompose(t *testing.T) {
 	t.Run("TwoLabsCoexistAndLeaveNothing", twoComposeLabs)
 	t.Run("ExportStandsAlone", composeExportStandsAlone)
 	t.Run("ImageServesByItself", imageServesByItself)
+	t.Run("RunsARealCoresImages", aRealCoresImages)
 	t.Run("OtherExperiments", func(t *testing.T) {
 		testenv.Full(t)
 		likeNetns(t, newUser(t), "compose", "free5gc", fewUEs)
@@ -70,7 +72,7 @@ func likeNetns(t *testing.T, u *user, runtime string, args ...string) {
 	} else {
 		contains(t, other.text("raw/wire/tcp.jsonl"), "10.5.0.10:8000")
 	}
-	if diff := cmp.Diff(want, filesOf(other)); diff != "" {
+	if diff := gocmp.Diff(want, filesOf(other)); diff != "" {
 		t.Errorf("the files differ from those of netns:\n%s", diff)
 	}
 }
@@ -244,4 +246,43 @@ func BenchmarkComposeReady(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(worst["compose"], "s-compose(budget:30)")
 	b.ReportMetric(worst["netns"], "s-netns")
+}
+
+// aRealCoresImages has no real core. Its one image stands in for all, with a database that says where it runs and ends.
+func aRealCoresImages(t *testing.T) {
+	u := newUser(t)
+	const image = "pq5g-test/stand-in:1"
+	args := []string{"run", "free5gc-real", "--experiment=sbi", "--set=core.images.db=" + image}
+	for _, role := range []string{"nrf", "amf", "smf", "ausf", "udm", "udr", "pcf", "nssf"} {
+		args = append(args, "--set=core.images."+role+"="+image)
+	}
+	for _, runtime := range []string{"netns", "compose"} {
+		contains(t, u.pq5g(3, append(args, "--runtime", runtime)...).stderr.String(), "docker pull "+image)
+	}
+	if _, err := os.Stat(filepath.Join(u.dir, "results")); err == nil {
+		t.Error("a lab was begun without its images")
+	}
+
+	recipe := exec.Command("docker", "build", "--force-rm", "--network=none", "--tag", image, "-")
+	recipe.Stdin = strings.NewReader(`FROM pq5g:local
+RUN rm /usr/local/bin/pq5g && mkdir /opt/db && printf '#!/bin/sh\necho $MARK $PWD $(ls /etc/pq5g/) $(getent hosts db) $(ip -br -4 a s nrf)\ntouch /tmp/x && exit 7\n' >/opt/db/mongod && chmod +x /opt/db/mongod
+ENV MARK=theirs PATH=/opt/db:/usr/bin
+WORKDIR /opt
+ENTRYPOINT ["never-run"]`)
+	start(t, recipe).exits(0)
+	t.Cleanup(func() { check(t, exec.Command("docker", "image", "rm", image).Run()) })
+	// The unpacked image goes to a cache of the test's own.
+	cache := t.TempDir()
+	tree, err := filepath.EvalSymlinks(filepath.Join(cmp.Or(os.Getenv("PQ5G_CACHE"), "/var/cache/pq5g"), "tree"))
+	check(t, err, os.Symlink(tree, filepath.Join(cache, filepath.Base(tree))))
+	u.env = append(u.env, "PQ5G_CACHE="+cache)
+	for _, runtime := range []string{"netns", "compose"} {
+		contains(t, u.pq5g(1, append(args, "--runtime", runtime)...).stderr.String(), "the node db crashed", "exit code 7", "theirs /opt node.json 10.9.0.2 db nrf@", "10.9.1.2/24")
+		contains(t, u.latest().text("manifest.json"), `"`+image+`": "sha256:`)
+	}
+	if socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, syscall.IPPROTO_SCTP); err == nil {
+		check(t, syscall.Close(socket))
+	} else {
+		contains(t, u.pq5g(3, append(args, "--experiment=default", "--runtime=compose")...).stderr.String(), "kernel SCTP", "--runtime guest")
+	}
 }
