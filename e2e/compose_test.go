@@ -218,7 +218,9 @@ func imageServesByItself(t *testing.T) {
 	server, err := testcontainers.Run(t.Context(), "pq5g:local",
 		testcontainers.WithCmd("pq5g", "emulate", "tls-server", "--group", "X25519MLKEM768", "--signature", "ML-DSA-65"),
 		testcontainers.WithConfigModifier(func(c *container.Config) { c.User = "65534" }),
-		testcontainers.WithHostConfigModifier(func(c *container.HostConfig) { c.NetworkMode, c.CapDrop, c.ReadonlyRootfs = "none", []string{"ALL"}, true }),
+		testcontainers.WithHostConfigModifier(func(c *container.HostConfig) {
+			c.NetworkMode, c.CapDrop, c.ReadonlyRootfs = "none", []string{"ALL"}, true
+		}),
 		testcontainers.WithWaitStrategy(wait.ForLog("msg=ready")))
 	testcontainers.CleanupContainer(t, server)
 	check(t, err)

@@ -21,18 +21,26 @@ func TestKubernetesAPI(t *testing.T) {
 	t.Run("client", func(t *testing.T) { testClient(t, c) })
 	t.Run("discover", func(t *testing.T) { testDiscover(t, c) })
 	t.Run("paging", func(t *testing.T) { testPaging(t, c) })
+	t.Run("chart", func(t *testing.T) { testChart(t, c) })
+	t.Run("shards", func(t *testing.T) { testShardsThatCannotStart(t, c) })
 }
 
 // TestKubernetesNode has the tests that share one node.
 func TestKubernetesNode(t *testing.T) {
 	testenv.Full(t)
 	c := kubetest.OneNode(t)
-	check(t, c.LoadFiles(t.Context(), binaryImage, map[string]string{"/usr/local/bin/pq5g": built(t, "pq5g")}))
+	files, err := kubetest.Programs("/bin/sleep", "/bin/cat")
+	check(t, err)
+	files["/usr/local/bin/pq5g"] = built(t, "pq5g")
+	check(t, c.LoadFiles(t.Context(), binaryImage, files))
 	t.Run("streams", func(t *testing.T) { testStreams(t, c) })
 	t.Run("replicas", func(t *testing.T) { testReplicas(t, c) })
+	t.Run("chart", func(t *testing.T) { testChartRuns(t, c) })
+	t.Run("bench", func(t *testing.T) { testBenchInShards(t, c) })
+	t.Run("gnb", func(t *testing.T) { testCallInShards(t, c) })
 }
 
-// binaryImage holds nothing but pq5g.
+// binaryImage holds pq5g, sleep and cat.
 const binaryImage = "localhost/pq5g:test"
 
 // inCluster runs a program in the node's network, to its end.

@@ -3,6 +3,7 @@
 package emulators
 
 import (
+	"context"
 	"log/slog"
 
 	"pq5g/internal/fault"
@@ -22,6 +23,8 @@ func Roles() []string {
 type Options struct {
 	SCTP string // auto, kernel or user
 	Log  *slog.Logger
+	// Gate, if set, holds each procedure of a call back until it returns, and hears of its end. It keeps shards in step.
+	Gate func(ctx context.Context, stage string) (done func())
 }
 
 func missing(section string) error { return fault.BadInputf("the section %q is missing", section) }

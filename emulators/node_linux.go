@@ -3,6 +3,7 @@ package emulators
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -46,10 +47,23 @@ func Call(ctx context.Context, node *nodeconfig.Node, o Options) (document.Call,
 	if err != nil {
 		return document.Call{}, err
 	}
-	if node.E2 != nil {
+	if g.Gate = o.Gate; node.E2 != nil {
 		return callWithE2(ctx, g, node, network.PLMN, o)
 	}
 	return g.Run(ctx, sctp.Backend(o.SCTP))
+}
+
+// CheckCall refuses the gNB's configuration that Call would refuse. It sends nothing.
+func CheckCall(node *nodeconfig.Node) error {
+	network, err := ident.ParseNetwork(node.Network)
+	if err != nil {
+		return fault.Wrap(fault.BadInput, err)
+	}
+	if node.GNB == nil {
+		return missing(RoleGNB)
+	}
+	_, err = gnb.New(*node.GNB, network, slog.New(slog.DiscardHandler))
+	return err
 }
 
 // Serve runs any other role until ctx ends, which is no error. It logs "ready" once the node is.

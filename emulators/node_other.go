@@ -22,3 +22,6 @@ func Serve(_ context.Context, role string, _ *nodeconfig.Node, _ Options) (docum
 
 // ResolveSCTP needs Linux.
 func ResolveSCTP(string) (string, error) { return "", fault.NeedsLinux("SCTP") }
+
+// CheckCall needs Linux.
+func CheckCall(*nodeconfig.Node) error { return fault.NeedsLinux("the gNB") }

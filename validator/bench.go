@@ -61,6 +61,8 @@ type BenchOptions struct {
 	Again bool
 	// Processes are measured beside each pair. Each is NAME=PID, where the PID may be "self".
 	Processes []string
+	// Gate, if set, holds each repeat of a pair back until it returns, and hears of its end. It keeps shards in step.
+	Gate func(ctx context.Context, stage string) (done func())
 }
 
 // Bench measures handshakes with one target. The document is nil only for bad input: beside any other error it holds
@@ -84,7 +86,7 @@ func Bench(ctx context.Context, target string, o BenchOptions) (*document.Bench,
 func WriteHandshakes(w io.Writer, doc *document.Bench) error { return render.Handshakes(w, doc) }
 
 func (o BenchOptions) plan(target string) (bench.Plan, error) {
-	p := bench.Plan{Timeout: o.Timeout, Rate: o.Rate, Repeats: cmp.Or(o.Repeats, 1), Seed: o.Seed, Shuffle: o.Shuffle || o.Repeats > 1}
+	p := bench.Plan{Timeout: o.Timeout, Rate: o.Rate, Repeats: cmp.Or(o.Repeats, 1), Seed: o.Seed, Shuffle: o.Shuffle || o.Repeats > 1, Gate: o.Gate}
 	var err error
 	if p.Count, p.Workers, err = o.schedule(); err != nil {
 		return p, err

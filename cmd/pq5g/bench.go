@@ -47,7 +47,7 @@ Exits with 1 if any handshake failed, and with 3 if the target could not be meas
 	flags.StringVar(&csvPath, "csv", "", "also write a row for each handshake to this `file`")
 	flags.IntVar(&options.Workers, "workers", 0, "handshakes at once in the mode pool (default: twice the CPUs)")
 	tlsClientFlags(cmd, &options.ClientOptions, "limit for each connection, and for discovering the groups")
-	output := formatFlag(cmd)
+	output, shards := formatFlag(cmd), newShardFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := refuseEmptyFlags(cmd, "ca", "group", "signature", "count", "workers", "rate", "repeats", "baseline", "csv", "get"); err != nil {
 			return err
@@ -55,12 +55,21 @@ Exits with 1 if any handshake failed, and with 3 if the target could not be meas
 		if flags.Changed("rate") && !flags.Changed("mode") {
 			options.Mode = "rate"
 		}
-		options.Shuffle = flags.Changed("seed")
+		options.Shuffle, options.Gate = flags.Changed("seed"), gateOf(cmd)
+		sharded, err := shards.wanted()
+		if err != nil {
+			return err
+		}
 		saveCSV, err := openLate("--csv", csvPath)
 		if err != nil {
 			return err
 		}
-		doc, err := validator.Bench(cmd.Context(), args[0], options)
+		var doc *document.Bench
+		if sharded {
+			doc, err = benchInShards(cmd.Context(), shards, args[0], options)
+		} else {
+			doc, err = validator.Bench(cmd.Context(), args[0], options)
+		}
 		if doc == nil {
 			return errors.Join(err, saveCSV(nil))
 		}
@@ -129,5 +138,6 @@ func printBench(w io.Writer, doc *document.Bench) error {
 			header = ""
 		}
 	}
+	printFleet(table, doc.Fleet, "handshakes of each pair and repeat")
 	return table.Flush()
 }

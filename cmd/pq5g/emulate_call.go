@@ -41,6 +41,7 @@ func printCall(out io.Writer, call document.Call) error {
 	printPhases(w, call)
 	printE2(w, call.E2)
 	printFailures(w, call.UEs)
+	printFleet(w, call.Fleet, "UEs")
 	return w.Flush()
 }
 

@@ -33,6 +33,9 @@ type gnbFlags struct {
 	rate, timerScale               float64
 	hold                           time.Duration
 	tun, namespaces, allowLoss     bool
+
+	// elsewhere says that the call runs on another host, whose names and routes this one does not know.
+	elsewhere bool
 }
 
 func newGNBCommand() *cobra.Command {
@@ -53,7 +56,7 @@ func newGNBCommand() *cobra.Command {
 	}
 	f := &gnbFlags{set: cmd.Flags()}
 	f.declare()
-	backend, output := sctpFlag(cmd), formatFlag(cmd)
+	backend, output, shards := sctpFlag(cmd), formatFlag(cmd), newShardFlags(cmd)
 	cmd.MarkFlagsOneRequired("amf", "upf", "config")
 	cmd.MarkFlagsMutuallyExclusive("opc", "op")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -61,6 +64,16 @@ func newGNBCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if sharded, err := shards.wanted(); err != nil {
+			return err
+		} else if sharded {
+			call, err := f.callInShards(cmd.Context(), shards, *backend)
+			if call == nil {
+				return err
+			}
+			return errors.Join(err, emit(cmd, *output, *call, printCall))
+		}
+		options.Gate = gateOf(cmd)
 		node, err := f.node(cmd.Context())
 		if err != nil {
 			return err

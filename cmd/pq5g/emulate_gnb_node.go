@@ -92,6 +92,9 @@ func (f *gnbFlags) call(ctx context.Context, node *nodeconfig.Node) error {
 	if err := cmp.Or(f.endpoint(ctx, "amf", f.amf, portNGAP, &g.AMF), f.traffic(ctx, &g.Echo, &g.Packets, &g.PacketSize)); err != nil {
 		return err
 	}
+	if f.elsewhere {
+		g.N2 = g.AMF.Addr() // any of its family passes the checks
+	}
 	if err := routeSource(g.AMF, &g.N2); err != nil {
 		return err
 	}
@@ -255,6 +258,10 @@ func (f *gnbFlags) address(ctx context.Context, flag, host string, into *netip.A
 	}
 	if strings.Trim(host, "0123456789.") == "" || strings.ContainsAny(host, ":/ ") {
 		return fault.BadInputf("--%s is %q: want an IP address or a host's name", flag, host)
+	}
+	if f.elsewhere {
+		*into = netip.AddrFrom4([4]byte{127, 0, 0, 1}) // only for the checks
+		return nil
 	}
 	found, err := net.DefaultResolver.LookupNetIP(ctx, "ip4", host)
 	if err != nil {

@@ -78,6 +78,6 @@ func newRootCommand() *cobra.Command {
 	group("Tools, in a lab or alone:",
 		newValidateCommand(), newDiscoverCommand(), newProbeCommand(), newBenchCommand(), newHandshakeCommand(),
 		newAlgorithmsCommand(), newPKICommand(), newWatchCommand(), linuxOnly(newCaptureCommand()), newIKECommand(), linuxOnly(newTunnelsCommand()), linuxOnly(newEmulateCommand()), newProvisionCommand())
-	group("This host:", newDoctorCommand(), newSelftestCommand(), linuxOnly(newSCTPChecksumCommand()), newSetupCommand(), newAgentCommand())
+	group("This host:", newDoctorCommand(), newSelftestCommand(), linuxOnly(newSCTPChecksumCommand()), newSetupCommand(), newAgentCommand(), newShardCommand())
 	return root
 }

@@ -18,6 +18,8 @@ type Bench struct {
 	Results []BenchResult `json:"results"`
 	// Setup lists the connections that were not measured: discovery, warm-up, and those that an interrupt cut short.
 	Setup []Connection `json:"setup_connections"`
+	// Fleet is set with --shards. Workers and Rate are then the sums over the shards that were not lost.
+	Fleet *Fleet `json:"fleet,omitempty"`
 }
 
 // BenchResult is the measurement of one group with one signature. Its figures are of the handshakes that succeeded.

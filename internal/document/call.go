@@ -54,6 +54,8 @@ type Call struct {
 	ErrorIndications int         `json:"error_indications,omitempty"`
 	Memory           *CallMemory `json:"memory,omitempty"`
 	E2               *E2         `json:"e2,omitempty"`
+	// Fleet is set with --shards. The counts, Concurrency among them, are then the sums over the shards that were not lost.
+	Fleet *Fleet `json:"fleet,omitempty"`
 }
 
 // Phase is all UEs going through one procedure.

@@ -41,22 +41,31 @@ type Streams struct {
 // Exec runs a command in a container until it ends, and returns its exit code. The end of Stdin reaches the command.
 // Cancelling ctx closes the streams, but Kubernetes does not then end the command.
 func (c *Client) Exec(ctx context.Context, container Container, command []string, streams Streams) (int, error) {
-	request := c.subresource(http.MethodPost, container, "exec").
-		Param("stdin", strconv.FormatBool(streams.Stdin != nil)).
-		Param("stdout", strconv.FormatBool(streams.Stdout != nil)).
-		Param("stderr", strconv.FormatBool(streams.Stderr != nil))
+	request := c.subresource(http.MethodPost, container, "exec")
 	for _, word := range command {
 		request.Param("command", word)
 	}
-	executor, err := c.executor(request)
-	if err != nil {
-		return 0, err
-	}
-	err = executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: streams.Stdin, Stdout: streams.Stdout, Stderr: streams.Stderr})
+	err := c.stream(ctx, request, streams)
 	if exit, ok := errors.AsType[exec.CodeExitError](err); ok {
 		return exit.Code, nil
 	}
 	return 0, c.explain(err, "run a command in", container.Pod)
+}
+
+// Attach joins the streams to those of a container's own process, until that ends or ctx does.
+func (c *Client) Attach(ctx context.Context, container Container, streams Streams) error {
+	return c.explain(c.stream(ctx, c.subresource(http.MethodPost, container, "attach"), streams), "attach to", container.Pod)
+}
+
+func (c *Client) stream(ctx context.Context, request *rest.Request, streams Streams) error {
+	executor, err := c.executor(request.
+		Param("stdin", strconv.FormatBool(streams.Stdin != nil)).
+		Param("stdout", strconv.FormatBool(streams.Stdout != nil)).
+		Param("stderr", strconv.FormatBool(streams.Stderr != nil)))
+	if err != nil {
+		return err
+	}
+	return executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: streams.Stdin, Stdout: streams.Stdout, Stderr: streams.Stderr})
 }
 
 // executor tries WebSocket and then SPDY, as kubectl does: proxies drop the second, and old servers lack the first.

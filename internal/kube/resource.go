@@ -25,56 +25,59 @@ type Resource[T any] struct {
 	api       string
 	plural    string
 	namespace string
+	fields    string
 }
 
 const core = "/api/v1"
 
 // Namespaces are the cluster's namespaces.
 func (c *Client) Namespaces() Resource[corev1.Namespace] {
-	return Resource[corev1.Namespace]{c, core, "namespaces", ""}
+	return Resource[corev1.Namespace]{client: c, api: core, plural: "namespaces"}
 }
 
 // Nodes are the cluster's nodes.
-func (c *Client) Nodes() Resource[corev1.Node] { return Resource[corev1.Node]{c, core, "nodes", ""} }
+func (c *Client) Nodes() Resource[corev1.Node] {
+	return Resource[corev1.Node]{client: c, api: core, plural: "nodes"}
+}
 
 // Pods are a namespace's pods.
 func (c *Client) Pods(namespace string) Resource[corev1.Pod] {
-	return Resource[corev1.Pod]{c, core, "pods", namespace}
+	return Resource[corev1.Pod]{client: c, api: core, plural: "pods", namespace: namespace}
 }
 
 // Claims are a namespace's PersistentVolumeClaims.
 func (c *Client) Claims(namespace string) Resource[corev1.PersistentVolumeClaim] {
-	return Resource[corev1.PersistentVolumeClaim]{c, core, "persistentvolumeclaims", namespace}
+	return Resource[corev1.PersistentVolumeClaim]{client: c, api: core, plural: "persistentvolumeclaims", namespace: namespace}
 }
 
 // ServiceAccounts are a namespace's ServiceAccounts.
 func (c *Client) ServiceAccounts(namespace string) Resource[corev1.ServiceAccount] {
-	return Resource[corev1.ServiceAccount]{c, core, "serviceaccounts", namespace}
+	return Resource[corev1.ServiceAccount]{client: c, api: core, plural: "serviceaccounts", namespace: namespace}
 }
 
 // Services are a namespace's Services.
 func (c *Client) Services(namespace string) Resource[corev1.Service] {
-	return Resource[corev1.Service]{c, core, "services", namespace}
+	return Resource[corev1.Service]{client: c, api: core, plural: "services", namespace: namespace}
 }
 
 // Secrets are a namespace's Secrets.
 func (c *Client) Secrets(namespace string) Resource[corev1.Secret] {
-	return Resource[corev1.Secret]{c, core, "secrets", namespace}
+	return Resource[corev1.Secret]{client: c, api: core, plural: "secrets", namespace: namespace}
 }
 
 // ConfigMaps are a namespace's ConfigMaps.
 func (c *Client) ConfigMaps(namespace string) Resource[corev1.ConfigMap] {
-	return Resource[corev1.ConfigMap]{c, core, "configmaps", namespace}
+	return Resource[corev1.ConfigMap]{client: c, api: core, plural: "configmaps", namespace: namespace}
 }
 
 // Events are a namespace's events.
 func (c *Client) Events(namespace string) Resource[corev1.Event] {
-	return Resource[corev1.Event]{c, core, "events", namespace}
+	return Resource[corev1.Event]{client: c, api: core, plural: "events", namespace: namespace}
 }
 
 // EndpointSlices are a namespace's EndpointSlices.
 func (c *Client) EndpointSlices(namespace string) Resource[discoveryv1.EndpointSlice] {
-	return Resource[discoveryv1.EndpointSlice]{c, "/apis/discovery.k8s.io/v1", "endpointslices", namespace}
+	return Resource[discoveryv1.EndpointSlice]{client: c, api: "/apis/discovery.k8s.io/v1", plural: "endpointslices", namespace: namespace}
 }
 
 // Endpoints is what EndpointSlices have replaced.
@@ -82,12 +85,12 @@ type Endpoints = corev1.Endpoints //nolint:staticcheck // some roles allow nothi
 
 // Endpoints are a namespace's Endpoints.
 func (c *Client) Endpoints(namespace string) Resource[Endpoints] {
-	return Resource[Endpoints]{c, core, "endpoints", namespace}
+	return Resource[Endpoints]{client: c, api: core, plural: "endpoints", namespace: namespace}
 }
 
 // Jobs are a namespace's Jobs.
 func (c *Client) Jobs(namespace string) Resource[batchv1.Job] {
-	return Resource[batchv1.Job]{c, "/apis/batch/v1", "jobs", namespace}
+	return Resource[batchv1.Job]{client: c, api: "/apis/batch/v1", plural: "jobs", namespace: namespace}
 }
 
 // Create stores an object, and returns it as the server completed it.
@@ -109,6 +112,12 @@ func (r Resource[T]) Get(ctx context.Context, name string) (*T, error) {
 	return &object, nil
 }
 
+// Where narrows List by a field selector.
+func (r Resource[T]) Where(fields string) Resource[T] {
+	r.fields = fields
+	return r
+}
+
 // List reads the objects that a label selector matches, or all for "", with one call a page.
 func (r Resource[T]) List(ctx context.Context, selector string) ([]T, error) {
 	var all []T
@@ -117,6 +126,9 @@ func (r Resource[T]) List(ctx context.Context, selector string) ([]T, error) {
 		request := r.request(http.MethodGet).Param("limit", strconv.Itoa(PageSize))
 		if selector != "" {
 			request.Param("labelSelector", selector)
+		}
+		if r.fields != "" {
+			request.Param("fieldSelector", r.fields)
 		}
 		if next != "" {
 			request.Param("continue", next)

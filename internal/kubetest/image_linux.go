@@ -56,18 +56,29 @@ func (c *Cluster) LoadFiles(ctx context.Context, image string, files map[string]
 	return c.Load(ctx, bytes.NewReader(archive))
 }
 
-// loadPause makes the image that holds a pod's namespaces from the host's sleep and its libraries.
+// Programs lists some of the host's programs with their libraries, for LoadFiles.
+func Programs(paths ...string) (map[string]string, error) {
+	files := map[string]string{}
+	for _, path := range paths {
+		libraries, err := exec.Command("ldd", path).Output()
+		if err != nil {
+			return nil, fmt.Errorf("ldd %s: %w", path, err)
+		}
+		for word := range strings.FieldsSeq(path + " " + string(libraries)) {
+			if filepath.IsAbs(word) {
+				files[word] = word
+			}
+		}
+	}
+	return files, nil
+}
+
+// loadPause makes the image that holds a pod's namespaces.
 func (c *Cluster) loadPause(ctx context.Context) error {
 	const sleep = "/bin/sleep"
-	libraries, err := exec.CommandContext(ctx, "ldd", sleep).Output()
+	files, err := Programs(sleep)
 	if err != nil {
-		return fmt.Errorf("ldd %s: %w", sleep, err)
-	}
-	files := map[string]string{sleep: sleep}
-	for word := range strings.FieldsSeq(string(libraries)) {
-		if filepath.IsAbs(word) {
-			files[word] = word
-		}
+		return err
 	}
 	return c.await(ctx, "containerd", func() error { return c.LoadFiles(ctx, pauseImage, files, sleep, "infinity") })
 }

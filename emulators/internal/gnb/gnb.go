@@ -28,6 +28,9 @@ const answerTimeout = 15 * time.Second
 
 // GNB runs once.
 type GNB struct {
+	// Gate, if set before Run, is passed before each procedure.
+	Gate func(ctx context.Context, stage string) (done func())
+
 	config  nodeconfig.GNB
 	profile *ue.Profile
 	log     *slog.Logger

@@ -67,6 +67,10 @@ func (g *GNB) runPhase(outer context.Context, name nodeconfig.Procedure, last bo
 	if s.fromIdle && began {
 		g.makeIdle(fit, s.leg)
 	}
+	done := func() {}
+	if g.Gate != nil && began {
+		done = g.Gate(g.ctx, string(name))
+	}
 	start := time.Now()
 	rate, width := g.config.Rate, g.config.Concurrency
 	if rate > 0 {
@@ -95,6 +99,7 @@ func (g *GNB) runPhase(outer context.Context, name nodeconfig.Procedure, last bo
 	})
 	if began {
 		phase.Time(time.Since(start), rate)
+		done()
 		g.endPhase(phase, last)
 	}
 }

@@ -39,6 +39,8 @@ type Plan struct {
 	Processes []Process
 	// Timeout bounds each connection, and discovery as a whole.
 	Timeout time.Duration
+	// Gate, if set, is passed before each repeat of a pair.
+	Gate func(ctx context.Context, stage string) (done func())
 }
 
 // pair is a cell of the matrix, with what has been measured of it.

@@ -52,9 +52,11 @@ func (p Plan) measure(ctx context.Context, c *pair, doc *document.Bench) {
 	if p.Rate > 0 {
 		schedule = p.atRate
 	}
+	done := p.enter(ctx, c)
 	stop := p.meter(c)
 	used := cpuTime()
 	c.took += schedule(ctx, c, slots)
+	done()
 	c.cpu += cpuTime() - used
 	stop()
 	c.repeats++
@@ -68,6 +70,16 @@ func (p Plan) measure(ctx context.Context, c *pair, doc *document.Bench) {
 			doc.Setup = append(doc.Setup, s.sample.Connection)
 		}
 	}
+}
+
+func (p Plan) enter(ctx context.Context, c *pair) (done func()) {
+	switch {
+	case p.Gate == nil:
+		return func() {}
+	case len(c.signatures) > 0:
+		return p.Gate(ctx, stage(c.group.Name, c.signatures[0].Name))
+	}
+	return p.Gate(ctx, stage(c.group.Name))
 }
 
 // inPool lets each worker begin a handshake when its last has ended.

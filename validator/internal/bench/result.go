@@ -85,8 +85,12 @@ func (p Plan) describe(c *pair, r *document.BenchResult) {
 	if p.Repeats == 1 {
 		return
 	}
-	for repeat := range slices.Chunk(c.slots, p.Count) { // only the last can be short
-		if median := stats.Summarise(figures(repeat, handshakeMS)).Median; median != nil {
+	repeats := map[int][]slot{}
+	for _, s := range c.slots {
+		repeats[s.sample.Repeat] = append(repeats[s.sample.Repeat], s)
+	}
+	for n := range p.Repeats {
+		if median := stats.Summarise(figures(repeats[n+1], handshakeMS)).Median; median != nil {
 			r.RepeatMediansMS = append(r.RepeatMediansMS, *median)
 		}
 	}
