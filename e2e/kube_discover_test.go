@@ -43,7 +43,7 @@ const coreManifest = `
  spec: {clusterIP: None, selector: {app: a}, ports: [{name: https, port: 443, targetPort: proxy}]}}
 ---
 {apiVersion: v1, kind: Pod, metadata: {namespace: core, name: ausf-0, labels: {app: a}}, spec: {containers: [
-  {name: proxy, image: none, ports: [{name: proxy, containerPort: 8443}]}, {name: ausf, image: none, ports: [{containerPort: 8000}]}]}}
+  {name: proxy, image: none, ports: [{name: proxy, containerPort: 8443}]}, {name: ausf, image: none, ports: [{containerPort: 8000}, {containerPort: 8001}]}]}}
 ---
 {apiVersion: v1, kind: Service, metadata: {namespace: core, name: amf-n2}, spec: {clusterIP: 10.96.1.4, ports: [{name: n2, port: 38412, protocol: SCTP}]}}
 ---
@@ -127,6 +127,7 @@ func testDiscover(t *testing.T, c *kubetest.Cluster) {
 	serveIn(t, c, "10.244.2.1:29510", leaf, false, tls.X25519MLKEM768)
 	serveIn(t, c, "10.244.3.1:8443", leaf, false, tls.X25519MLKEM768)
 	serveIn(t, c, "10.244.3.1:8000", leaf, true)
+	serveIn(t, c, "10.244.3.1:8001", leaf, false)
 	serveIn(t, c, "10.96.1.5:27017", leaf, false, tls.X25519)
 	pq5g := func(t *testing.T, code int, args ...string) *job { return inCluster(t, c, code, "pq5g", args...) }
 
@@ -158,6 +159,7 @@ func testDiscover(t *testing.T, c *kubetest.Cluster) {
 			`  :443/TCP "sbi" "" target=false`,
 			`  ausf-0@10.244.3.1:8443/TCP "sbi" "tls" target=true`,
 			`  ausf-0@10.244.3.1:8000/TCP "" "h2c" target=true`,
+			`  ausf-0@10.244.3.1:8001/TCP "" "other" target=false`,
 			`mongodb.core.svc.cluster.local "" "" map[]`,
 			`  10.96.1.5:27017/TCP "" "" target=false`,
 			`nrf-nnrf.core.svc.cluster.local "NRF" "name" map[]`,
@@ -167,7 +169,7 @@ func testDiscover(t *testing.T, c *kubetest.Cluster) {
 		})
 		j := pq5g(t, 0, "discover", "-n", "core", "--all")
 		contains(t, j.stdout.String(), "27017 TLS*", "8000 HTTP/2 in clear*", "udm-2 (not ready)", "5 of the 6 Services")
-		contains(t, j.stderr.String(), "pcf stands for pcf.invalid")
+		contains(t, j.stderr.String(), "pcf stands for pcf.invalid", "front answers in clear on port 8001")
 	})
 
 	t.Run("nothing hides", func(t *testing.T) {

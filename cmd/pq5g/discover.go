@@ -86,7 +86,24 @@ func warnOfGaps(cmd *cobra.Command, doc *document.Discovery) {
 		if s.NFType != "" && s.ExternalName != "" {
 			fmt.Fprintln(cmd.ErrOrStderr(), plaintext.Line("warning: the Service "+s.Name+" stands for "+s.ExternalName+", which is not tried"))
 		}
+		for _, number := range passedOver(s) {
+			fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s answers in clear on port %d, which is not taken for its SBI\n", plaintext.Line(s.Name), number)
+		}
 	}
+}
+
+// passedOver lists the ports that answer in clear and are no target, but for those named as for metrics or the like.
+func passedOver(s document.Service) (numbers []int) {
+	ports := slices.Clone(s.Ports)
+	for _, e := range s.Endpoints {
+		ports = append(ports, e.Ports...)
+	}
+	for _, p := range ports {
+		if p.Speaks == document.SpeaksOther && !p.Target && p.Bearer != document.BearerManagement && !slices.Contains(numbers, p.Number) {
+			numbers = append(numbers, p.Number)
+		}
+	}
+	return numbers
 }
 
 func printDiscovery(w io.Writer, doc *document.Discovery) error {

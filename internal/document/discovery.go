@@ -49,6 +49,12 @@ const (
 	SpeaksOther = "other" // anything else in clear, such as HTTP/1.1
 )
 
+// The bearers that bear on what is validated.
+const (
+	BearerSBI        = "sbi"
+	BearerManagement = "management" // metrics, health and debugging
+)
+
 // ServicePort is a port of a Service or of an endpoint.
 type ServicePort struct {
 	Name     string `json:"name"`

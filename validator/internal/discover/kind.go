@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"pq5g/internal/document"
 )
 
 // kinds are the NF types of TS 29.510 6.1.6.3.3 that cores deploy under their own names.
@@ -55,11 +57,6 @@ func kindIn(text string) (kind string, settled bool) {
 	return "", false
 }
 
-const (
-	bearerSBI        = "sbi"
-	bearerManagement = "management"
-)
-
 // bearer guesses what a port carries. It decides nothing about TLS.
 func bearer(name string, number int, protocol corev1.Protocol) string {
 	named := func(parts ...string) bool {
@@ -68,7 +65,7 @@ func bearer(name string, number int, protocol corev1.Protocol) string {
 	tcp := protocol == corev1.ProtocolTCP
 	switch {
 	case tcp && (number >= 29500 && number <= 29600 || named("sbi")):
-		return bearerSBI
+		return document.BearerSBI
 	case number == 38412 || name == "n2" || named("ngap"):
 		return "ngap"
 	case number == 36421 || named("e2ap"):
@@ -82,9 +79,9 @@ func bearer(name string, number int, protocol corev1.Protocol) string {
 	case number == 3868 || named("diameter"):
 		return "diameter"
 	case named("metrics", "prom", "health", "debug", "pprof"):
-		return bearerManagement
+		return document.BearerManagement
 	case tcp && named("http", "tls"):
-		return bearerSBI
+		return document.BearerSBI
 	}
 	return ""
 }

@@ -141,10 +141,10 @@ func (s Scanner) tryAll(ctx context.Context, all []Target) error {
 // matter, so that a function or a replica that is down, or has no TLS, fails the validation.
 func choose(ports []Target) {
 	isSBI := func(t Target) bool { return t.port.Speaks == document.SpeaksTLS || t.port.Speaks == document.SpeaksH2C }
-	sbiNames := map[string]bool{}
+	sbiNames, hasSBI := map[string]bool{}, false
 	for _, t := range ports {
 		if isSBI(t) && !t.port.Unexposed {
-			sbiNames[t.port.Name] = true
+			sbiNames[t.port.Name], hasSBI = true, hasSBI || t.port.Bearer != document.BearerManagement
 		}
 	}
 	for _, t := range ports {
@@ -154,8 +154,8 @@ func choose(ports []Target) {
 		case p.Unexposed, p.Speaks == "" && t.Endpoint != nil && !t.Endpoint.Ready:
 		case sbiNames[p.Name]:
 			p.Target = true
-		case p.Bearer == bearerSBI || p.Bearer == "":
-			p.Target = p.Speaks == "" || len(sbiNames) == 0
+		case p.Bearer == document.BearerSBI || p.Bearer == "":
+			p.Target = p.Speaks == "" || !hasSBI
 		}
 	}
 }
@@ -163,7 +163,7 @@ func choose(ports []Target) {
 // Unserved names the Services that should have given a target, but have no address at which to try it.
 func (s Scanner) Unserved(doc *document.Discovery) (names []string) {
 	for i, service := range doc.Services {
-		expected := slices.ContainsFunc(service.Ports, func(p document.ServicePort) bool { return isTCP(p) && (p.Bearer == bearerSBI || p.Bearer == "") })
+		expected := slices.ContainsFunc(service.Ports, func(p document.ServicePort) bool { return isTCP(p) && (p.Bearer == document.BearerSBI || p.Bearer == "") })
 		served := s.Through == nil && service.ClusterIP != "" || slices.ContainsFunc(service.Endpoints, func(e endpoint) bool {
 			return e.Ready || slices.ContainsFunc(e.Ports, func(p document.ServicePort) bool { return p.Target })
 		})

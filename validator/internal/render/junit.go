@@ -18,7 +18,7 @@ func writeJUnit(w io.Writer, doc *document.Validation) error {
 }
 
 func junitSuiteOf(t document.Target) junit.Suite {
-	address := plaintext.Line(t.Address)
+	address := plaintext.Line(t.Name())
 	suite := junit.Suite{Name: address, Package: toolName, Hostname: address}
 	for _, f := range facts(t) {
 		if f.Value != "" {
