@@ -172,6 +172,8 @@ func testDiscover(t *testing.T, c *kubetest.Cluster) {
 		contains(t, j.stderr.String(), "pcf stands for pcf.invalid", "front answers in clear on port 8001")
 	})
 
+	t.Run("console", func(t *testing.T) { testConsoleInCluster(t, c) })
+
 	t.Run("nothing hides", func(t *testing.T) {
 		j := pq5g(t, 3, "validate", "-n", "core", "--format=json")
 		same(t, "the levels", levels(t, j), map[string]string{

@@ -14,7 +14,7 @@ func newServeCommand() *cobra.Command {
 		Short: "Run the web console and its REST API",
 		Long: `Serve a page from which to start labs, validate endpoints and read past runs, and
 the same as an API under /api/v1. It prints two links: one that can do all that,
-and one that can only watch. Labs need root; all else does not.`,
+and one that can only watch. Without root, labs run in user namespaces.`,
 		Example: "  sudo pq5g serve\n  pq5g serve --listen :8080 --token-file token --allow-host console.example",
 		Args:    cobra.NoArgs,
 	}

@@ -33,6 +33,8 @@ func serve(t testing.TB) client { return serveFolder(t, t.TempDir()) }
 // serveFolder starts a console that cannot start labs. The tests in e2e have one that can.
 func serveFolder(t testing.TB, results string) client {
 	t.Helper()
+	t.Setenv("KUBECONFIG", filepath.Join(results, "none")) // so that no test asks a cluster
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	c, err := newConsole(Options{
 		Results: results, AllowHosts: []string{"Console.example:443"}, Program: filepath.Join(testenv.Repository(t), "bin", "pq5g"),
 		Check: func(topology, _ string, set []string) error {

@@ -90,11 +90,12 @@ func (c *console) streamState(w http.ResponseWriter, r *http.Request) error {
 	}
 	defer done()
 	for following := id != ""; ; {
-		changed := c.jobs.next()
+		changed, jobs := c.jobs.next(), c.jobs.list()
 		send(s, "labs", Labs{labsSchema, c.labs()})
-		send(s, "jobs", c.jobs.list())
-		if following {
-			following = c.sendRun(s, id)
+		if send(s, "jobs", jobs); following {
+			// What a job has just done to the run must show at once.
+			isFresh := slices.ContainsFunc(jobs.Jobs, func(j Job) bool { return j.Run == id && time.Since(j.Ended) < 2*tick })
+			following = c.sendRun(s, id, isFresh)
 		}
 		if !s.wait(changed) {
 			return nil
@@ -103,13 +104,13 @@ func (c *console) streamState(w http.ResponseWriter, r *http.Request) error {
 }
 
 // sendRun reports whether the run may still change.
-func (c *console) sendRun(s *stream, id string) bool {
+func (c *console) sendRun(s *stream, id string, isFresh bool) bool {
 	run, err := c.run(id)
 	if err != nil {
 		return true
 	}
 	sealed := slices.Contains(run.Files, results.SumsFile)
-	if wire, err := c.maps.get(s.r.Context(), c.folder, id, "", !sealed, wiremap.Read); err == nil { // a study has none
+	if wire, err := c.maps.get(s.r.Context(), c.folder, id, "", !sealed && !isFresh, wiremap.Read); err == nil { // a study has none
 		send(s, "wire", wire)
 	}
 	send(s, "run", run)

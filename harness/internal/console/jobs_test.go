@@ -176,6 +176,11 @@ func TestNoFieldBecomesAFlagAPathOrACommand(t *testing.T) {
 		{"validate", `{"targets": ["localhost:1"], "min_grade": "Z"}`, "min_grade: unknown"},
 		{"validate", `{"targets": ["localhost:1"]} {}`, "more after it"},
 		{"validate", `[`, "one JSON object"},
+		{"validate", `{"targets": ["localhost:1"], "namespace": "core"}`, "either these or a namespace"},
+		{"discover", `{"namespace": "--all"}`, "is not a namespace"},
+		{"discover", `{}`, "is not a namespace"},
+		{"discover", `{"namespace": "core", "kubeconfig": "x"}`, "unknown field"},
+		{"run", `{"topology": "free5gc-real"}`, "topology: unknown"},
 		{"probe", `{"target": ""}`, "want host:port"},
 		{"bench", `{"target": "localhost:1", "count": -1}`, "count: want 1 to 2000"},
 		{"bench", `{"target": "localhost:1", "groups": ["--csv=x"]}`, "groups: unknown"},
@@ -185,6 +190,7 @@ func TestNoFieldBecomesAFlagAPathOrACommand(t *testing.T) {
 	}
 	s.call("POST", "/jobs/validate", `{"ca": "`+strings.Repeat("x", maxBody)+`"}`).refused(413, "at most")
 	s.call("POST", "/jobs/down", `{"lab": "--all"}`).refused(404, "no lab")
+	s.call("GET", "/namespaces", "").refused(409, "KUBECONFIG")
 	s.call("GET", "/jobs/..%2Fx", "").refused(404, "no job")
 	if jobs := decoded[Jobs](s.call("GET", "/jobs", "")); len(jobs.Jobs) > 0 {
 		t.Errorf("started %v", jobs)

@@ -178,6 +178,9 @@ func (r StepRequest) task(c *console) (task, error) {
 	if m.Experiment != nil || l.State != "up" {
 		return task{}, refuse(http.StatusConflict, "the lab %s is not up, or is busy with an experiment", l.Name)
 	}
+	if m.Topology.Core.Kind != "emulated" {
+		return task{}, refuse(http.StatusConflict, "the lab %s has a real core, which the console only watches", l.Name)
+	}
 	p, err := plan.New(m.Topology, m.Seed)
 	if err != nil {
 		return task{}, err

@@ -187,7 +187,8 @@ func TestEveryDocumentedRouteIsServedAndGuarded(t *testing.T) {
 			s.with("Host", "other.example").call(method, path, body).refused(http.StatusForbidden, "--allow-host")
 			s.with("Origin", "http://other.example").call(method, path, body).refused(http.StatusForbidden, "origin")
 			watched := s.as(s.console.guard.viewer).call(method, path, body)
-			if isWrite := method != http.MethodGet; (watched.status == http.StatusForbidden) != isWrite || isWrite && operation.Security[0]["token"][0] != Operator {
+			isBarred := len(operation.Security) > 0 && operation.Security[0]["token"][0] == Operator
+			if (watched.status == http.StatusForbidden) != isBarred || method != http.MethodGet && !isBarred {
 				t.Errorf("%s %s: a viewer gets %d, and the document says %v", method, path, watched.status, operation.Security)
 			}
 		}

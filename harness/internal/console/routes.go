@@ -74,6 +74,8 @@ func (c *console) routes() []route {
 	cancel.method, cancel.needs = http.MethodPost, Operator
 	keyed := raw("/keyed/{key}/{run}/{file}", "A run's file, for the key in its files_url in place of a token", anyMedia, c.serveKeyedFile)
 	keyed.needs = anyone
+	namespaces := get("/namespaces", "The namespaces of the Kubernetes cluster", listNamespaces)
+	namespaces.needs = Operator
 	return []route{
 		raw("/openapi.json", "This document", jsonMedia, serveOpenAPI),
 		get("/info", "What this console and this token can do, and the limits", c.info),
@@ -90,6 +92,8 @@ func (c *console) routes() []route {
 		starts[BenchRequest](c, "bench", "Measure handshakes: pq5g bench"),
 		starts[HandshakeRequest](c, "handshake", "Trace one handshake: pq5g handshake"),
 		starts[ServerRequest](c, "server", "Run the reference server on the loopback until it is cancelled: pq5g emulate tls-server"),
+		starts[DiscoverRequest](c, "discover", "Find the network functions of a Kubernetes namespace: pq5g discover"),
+		namespaces,
 		get("/jobs", "The latest jobs, the newest first", func(*http.Request) (Jobs, error) { return c.jobs.list(), nil }),
 		get("/jobs/{job}", "A job, with its log", c.getJob, parameter{"wait", "integer", "Wait up to so many seconds, at most 3600, for it to end"}),
 		raw("/jobs/{job}/events", "Server-sent events: log for each line, and job for each change. The stream ends with the job", eventsMedia, c.streamJob),

@@ -34,16 +34,24 @@ func (c Client) add(a *arguments) {
 
 // ValidateRequest is pq5g validate.
 type ValidateRequest struct {
-	Targets  []string `json:"targets,omitempty" jsonschema:"Each host:port, [v6]:port or a URL"`
+	Targets  []string `json:"targets,omitempty" jsonschema:"Each host:port, [v6]:port or a URL. Give these or a namespace"`
 	Profile  string   `json:"profile,omitempty" jsonschema:"sbi or generic"`
 	MinLevel string   `json:"min_level,omitempty" jsonschema:"classical, hybrid-pq or full-pq: the job fails below it"`
 	MinGrade string   `json:"min_grade,omitempty" jsonschema:"F to A+: the job fails below it"`
+	Cluster
 	Client
 }
 
 func (r ValidateRequest) task(*console) (task, error) {
 	a := command("validate")
-	if len(r.Targets) == 0 || len(r.Targets) > maxTargets {
+	subjects := r.Targets
+	switch {
+	case r.Cluster != Cluster{} && len(r.Targets) > 0:
+		a.failf("targets", "give either these or a namespace")
+	case r.Cluster != Cluster{}:
+		r.Cluster.add(a)
+		subjects = []string{"namespace " + r.Namespace}
+	case len(r.Targets) == 0 || len(r.Targets) > maxTargets:
 		a.failf("targets", "want 1 to %d, not %d", maxTargets, len(r.Targets))
 	}
 	for _, target := range r.Targets[:min(len(r.Targets), maxTargets)] {
@@ -52,8 +60,8 @@ func (r ValidateRequest) task(*console) (task, error) {
 	a.choice("profile", r.Profile, "sbi", "generic")
 	a.choice("min_level", r.MinLevel, "classical", "hybrid-pq", "full-pq")
 	a.choice("min_grade", r.MinGrade, "A+", "A", "B", "C", "D", "F")
-	r.add(a)
-	return titled(a, r.Targets...)
+	r.Client.add(a)
+	return titled(a, subjects...)
 }
 
 func titled(a *arguments, subjects ...string) (task, error) {

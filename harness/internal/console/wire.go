@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"math"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -52,7 +53,8 @@ func (m *memo[T]) get(ctx context.Context, f *folder, id, variant string, mayLag
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	parts, _ := fs.Glob(dir.FS(), plan.PartsDir+"/*/*") // the pattern is sound
-	now := stamp(dir.FS(), append(parts, wiremap.Sources()...)...)
+	gathered, _ := fs.Glob(dir.FS(), "pcap/*")
+	now := stamp(dir.FS(), slices.Concat(parts, gathered, wiremap.Sources())...)
 	if now == e.stamp || mayLag && time.Now().Before(e.rested) {
 		return e.doc, nil
 	}

@@ -6,12 +6,12 @@ import (
 	"time"
 )
 
-// Message is a whole message of SCTP, or marks the INIT of an association.
+// Message is a whole message of SCTP, or marks where an association begins or ends.
 type Message struct {
-	Time     time.Time
-	From, To netip.AddrPort
-	Init     bool
-	Data     []byte
+	Time         time.Time
+	From, To     netip.AddrPort
+	Begins, Ends bool
+	Data         []byte
 }
 
 // Associations turns packets into messages (RFC 9260 3.3.1, 6.9). It gives each once, however often it was sent.
@@ -31,7 +31,7 @@ type chunk struct {
 
 // Add returns the messages that a packet completes.
 func (a *Associations) Add(p Packet) (complete []Message) {
-	const dataChunk, initChunk, commonHeader, dataHeader = 0, 1, 12, 16
+	const dataChunk, initChunk, abortChunk, shutdownChunk, commonHeader, dataHeader = 0, 1, 6, 7, 12, 16
 	fromPort, toPort := p.Ports()
 	if p.Protocol != SCTP || p.Later || len(p.Payload) < commonHeader {
 		return nil
@@ -45,13 +45,14 @@ func (a *Associations) Add(p Packet) (complete []Message) {
 		if size < 4 || size > len(rest) {
 			break
 		}
-		if m.Init, m.Data = rest[0] == initChunk, nil; rest[0] == dataChunk && size > dataHeader {
+		m.Begins, m.Ends, m.Data = rest[0] == initChunk, rest[0] == abortChunk || rest[0] == shutdownChunk, nil
+		if rest[0] == dataChunk && size > dataHeader {
 			if id := (chunkID{m.From, binary.BigEndian.Uint32(p.Payload[4:]), binary.BigEndian.Uint32(rest[4:])}); a.chunks[id] == nil {
 				a.chunks[id] = &chunk{rest[1]&2 != 0, rest[1]&1 != 0, append([]byte{}, rest[dataHeader:size]...)}
 				m.Data = a.join(id)
 			}
 		}
-		if m.Init || m.Data != nil {
+		if m.Begins || m.Ends || m.Data != nil {
 			complete = append(complete, m)
 		}
 		rest = rest[min(len(rest), (size+3)&^3):]

@@ -28,8 +28,9 @@ type Connection struct {
 // half is one direction of a connection.
 type half struct {
 	began bool
-	next  uint32
-	early []segment
+	// first is the SYN's sequence number.
+	first, next uint32
+	early       []segment
 	recordState
 	frameState
 }
@@ -59,7 +60,7 @@ func (cs *Connections) Add(p Packet) {
 	from, to := netip.AddrPortFrom(p.From, fromPort), netip.AddrPortFrom(p.To, toPort)
 	sequence, flags := binary.BigEndian.Uint32(p.Payload[4:]), p.Payload[13]
 	c, side := cs.open[[2]netip.AddrPort{from, to}], 0
-	if flags&(syn|ack) == syn && (c == nil || c.halves[0].next != sequence+1) {
+	if flags&(syn|ack) == syn && (c == nil || c.halves[0].first != sequence) {
 		if c = (&Connection{Client: from, Server: to}); cs.open == nil {
 			cs.open = map[[2]netip.AddrPort]*Connection{}
 		}
@@ -73,7 +74,7 @@ func (cs *Connections) Add(p Packet) {
 	c.Packets++
 	h := &c.halves[side]
 	if flags&syn != 0 && !h.began {
-		h.began, h.next = true, sequence+1
+		h.began, h.first, h.next = true, sequence, sequence+1
 	}
 	if data := p.Payload[min(len(p.Payload), int(p.Payload[12]>>4)*4):]; h.began && len(data) > 0 && cs.wants(c) {
 		cs.order(c, side, p.Time, segment{sequence, data})

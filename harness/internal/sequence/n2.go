@@ -111,7 +111,7 @@ func (f *follower) chooseUE(n int) (own []ngapPDU) {
 	f.chart.UE, f.from, f.suci, own = n, first.Time, suciIn(first.nas), []ngapPDU{first}
 	for _, p := range all[firsts[n-1]+1:] {
 		isOwn := p.gnb() == first.gnb() && bytes.Equal(p.ranID, first.ranID)
-		if p.Init || isOwn && !slices.Contains([]byte{downlinkNAS, uplinkNAS, contextSetup, sessionSetup}, p.procedure) {
+		if p.Begins || p.Ends && p.gnb() == first.gnb() || isOwn && !slices.Contains([]byte{downlinkNAS, uplinkNAS, contextSetup, sessionSetup}, p.procedure) {
 			f.until = p.Time // a new association may bring the same subscriber again
 			break
 		} else if isOwn {

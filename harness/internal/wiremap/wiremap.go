@@ -127,6 +127,13 @@ func Read(dir results.Dir, m *results.Manifest) Map {
 	if !r.Has(plan.PcapPath(plan.TransitWatch)) && len(doc.Recent) > 0 {
 		doc.Notes = append(doc.Notes, "There are no captures, so signatures are not read, and cleartext shows only once the run has ended.")
 	}
+	for i, l := range m.Links {
+		for _, other := range m.Links[:i] {
+			if between(other, l.Initiator.Transport, l.Responder.Transport) {
+				doc.Notes = append(doc.Notes, fmt.Sprintf("The tunnels of %s and %s have the same ends, so each is shown with the SAs and the ESP of both.", title(other.Name), title(l.Name)))
+			}
+		}
+	}
 	if doc.Notes = append(doc.Notes, r.Flaws...); r.Has(results.SumsFile) { // before that, files are half written
 		doc.Notes = append(doc.Notes, r.Unreadable...)
 	}
@@ -168,7 +175,7 @@ func (r *reading) addSessions(doc *Map) {
 
 // title is a node's name in a sentence.
 func title(node string) string {
-	return cmp.Or(map[string]string{"gnb": "gNB", "gateway": "gateway"}[node], strings.ToUpper(node))
+	return cmp.Or(map[string]string{"gnb": "gNB", "gateway": "gateway", "gateway-n3": "gateway"}[node], strings.ToUpper(node))
 }
 
 // weigh counts a link's sessions, and takes its protection from the weakest in which a key exchange was agreed.
