@@ -8,6 +8,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"fmt"
 	"io"
 	"log"
 	"math"
@@ -19,6 +20,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"pq5g/internal/testenv"
 )
 
 // served is a running pq5g serve, with the links that it printed.
@@ -123,20 +126,25 @@ func TestConsoleLab(t *testing.T) {
 	b.marks("n2 gnb amf", "hybrid-pq")
 	b.look("bypass")
 
-	b.click(".faults button", "classical function")
-	b.marks("sbi udm udr", "classical")
-	b.marks("sbi amf udm", "full-pq")
 	b.click(".tabs button", "Wire probes")
-	b.sees("tbody tr", "UDMUDRclassical X25519")
-	b.look("function")
+	b.sees("tbody tr", "gNBUPFPQ X25519 + ML-KEM-768")
 	b.lookAt("probes", ".tabbed")
+
+	labs := 4
+	if testenv.IsFull() {
+		labs++
+		b.click(".faults button", "classical function")
+		b.marks("sbi udm udr", "classical")
+		b.marks("sbi amf udm", "full-pq")
+		b.look("function")
+	}
 
 	b.click(".faults button", "No proposal")
 	b.sees(".why", "refused with NO_PROPOSAL_CHOSEN")
 	b.sees(".guide", "did not come up")
 	b.look("refused")
-	if labs := u.status().Labs; len(labs) > 0 {
-		t.Errorf("labs are left: %+v", labs)
+	if left := u.status().Labs; len(left) > 0 {
+		t.Errorf("labs are left: %+v", left)
 	}
 
 	b.click("#nav a", "Experiments")
@@ -153,7 +161,7 @@ func TestConsoleLab(t *testing.T) {
 	b.click(".tabs button", "Plots")
 	await[bool](b, `() => [...document.querySelectorAll('.plots img')].filter(i => (i.scrollIntoView(), i.naturalWidth > 0)).map(Boolean)`)
 	b.lookAt("plots", ".tabbed")
-	report := evaluate[string](b, `() => document.querySelector('a[href$="report.html"]').href`)
+	report := await[string](b, `() => [...document.querySelectorAll('a.button[href$="report.html"]')].map(a => a.href)`)[0]
 	class.visit(report)
 	class.sees("#sequence", "PDU session establishment accept")
 	class.click("#sequence summary", "Authentication request")
@@ -165,12 +173,12 @@ func TestConsoleLab(t *testing.T) {
 	s = startConsole(t, u.command())
 	b.visit(s.link)
 	b.click("#nav a", "Runs")
-	b.sees(".pager", "1 to 6 of 6")
+	b.sees(".pager", fmt.Sprint(" of ", labs+1))
 	b.look("runs")
 	b.enter("[type=search]", "strict")
-	b.sees(".pager", "of 5")
-	b.click("tbody tr:nth-child(5) input", "")
-	b.click("tbody tr:nth-child(4) input", "")
+	b.sees(".pager", fmt.Sprint(" of ", labs))
+	b.click("tbody tr:last-child input", "")
+	b.click("tbody tr:nth-last-child(2) input", "")
 	b.click("#compare", "")
 	b.sees("tbody .status", "regression")
 	b.look("compare")

@@ -57,7 +57,9 @@ func TestSequenceChart(t *testing.T) {
 	chartOf := func(n int) sequenceChart {
 		return parse[sequenceChart](t, s.ask("GET", fmt.Sprint("/runs/latest/sequence?ue=", n), "", http.StatusOK))
 	}
-	paths := r.dissect("wireshark", "sbi.pcap", "http2.headers.path", "http2.headers.path")
+	// A chart ends with the gNB's association, after which the core deactivates the sessions.
+	end := slices.Min(slices.Collect(maps.Keys(r.dissect("", "n2.pcap", "sctp.chunk_type in {6, 7}", "frame.time_epoch"))))
+	paths := r.dissect("wireshark", "sbi.pcap", "http2.headers.path && frame.time_epoch < "+end, "http2.headers.path")
 	perUE := r.dissect("", "n2.pcap", "ngap", "ngap.RAN_UE_NGAP_ID")
 	ues := map[string]document.UE{}
 	for _, ue := range r.call("call").UEs {

@@ -81,6 +81,6 @@ func (c *Cluster) makeVolumes(ctx context.Context) error {
 // Create makes the objects of a manifest with kubectl.
 func (c *Cluster) Create(ctx context.Context, manifest string) error {
 	cmd := c.Command(ctx, "kubectl", "create", "--validate=false", "--filename", "-")
-	cmd.Stdin = strings.NewReader(manifest)
+	cmd.Stdin = strings.NewReader("---\n" + manifest) // some versions take YAML that begins with a brace for JSON
 	return run(cmd)
 }

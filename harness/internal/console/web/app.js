@@ -64,7 +64,7 @@ function share() {
   const link = h('input', { readonly: true, value: `${location.origin}${location.pathname}#token=${state.info.viewer_token}` });
   const dialog = h('dialog.card', { onclose: () => dialog.remove() },
     h('h2', 'Let others watch'),
-    h('p.soft', 'This link shows all that you see, and can start or stop nothing. Other machines reach it only if the console was started with --listen.'),
+    h('p.soft', 'This link shows all that you see, and can start or stop nothing. Other machines reach it only if the console listens beyond the loopback.'),
     field('Link', link), h('form.actions', { method: 'dialog' }, h('button', { type: 'button', onclick: () => dialog.close() }, 'Close')));
   document.body.append(dialog);
   dialog.showModal();

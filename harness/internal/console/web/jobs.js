@@ -45,7 +45,7 @@ export async function jobPage(signal, id) {
     log.scrollTop = log.scrollHeight;
     const view = job.result && resultView(await resultOf(job));
     const isEmulated = view && job.run && (await get(`/runs/${segment(job.run)}`).catch(() => ({}))).software_emulation;
-    fill(result, isEmulated && notice('warn', 'The processor was emulated in software.', 'Times are no performance data.'), view && h('section.card', view));
+    fill(result, ['failed', 'error'].includes(job.status) && view && notice('bad', '', lastWords(job)), isEmulated && notice('warn', 'The processor was emulated in software.', 'Times are no performance data.'), view && h('section.card', view));
   }
 
   await load();

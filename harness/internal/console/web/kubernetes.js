@@ -28,7 +28,7 @@ export function kubernetesPage(signal) {
   const [found, about] = [h('section.card', empty('Choose a namespace to see its functions.')), h('div')];
   const namespace = h('input', { name: 'namespace', required: true, list: 'namespaces', autocomplete: 'off', spellcheck: 'false' });
   const names = h('datalist', { id: 'namespaces' });
-  const via = select('via', [['direct', 'Directly, from inside the cluster'], ['forward', 'Through the API server']]);
+  const via = select('via', [['direct', 'Directly'], ['forward', 'Through the API server']]);
   let shown;
   if (isOperator()) {
     get('/namespaces').then(list => {
@@ -51,7 +51,7 @@ export function kubernetesPage(signal) {
   return [
     heading('Kubernetes', 'The network functions of a namespace, in the cluster of this console’s kubeconfig or pod.'), names,
     h('section.card', about, form(start, field('Namespace', namespace), field('Reach its ports', via),
-      h('div.actions', submit('Find functions'), h('button', { value: 'validate', disabled: !isOperator() }, 'Validate them')), credentials())),
+      h('div.actions.double', submit('Find functions'), h('button', { value: 'validate', disabled: !isOperator() }, 'Validate them')), credentials())),
     found,
   ];
 }

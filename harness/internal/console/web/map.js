@@ -32,7 +32,7 @@ export const interfaces = {
 
 // bends keeps lines and their signs clear of the nodes and of each other: a control point, and how far along the sign is.
 const bends = {
-  'amf pcf': { control: [720, 205], at: 0.33 }, 'amf nrf': { at: 0.77 }, 'smf nrf': { at: 0.77 }, 'gnb ric': { at: 0.62 },
+  'amf pcf': { control: [790, 236], at: 0.28 }, 'amf nrf': { at: 0.77 }, 'smf nrf': { at: 0.77 }, 'gnb ric': { control: [90, 400], at: 0.66 },
   'nssf nrf': { control: [330, 50], at: 0.4 }, 'pcf nrf': { control: [950, 50], at: 0.4 }, 'smf udm': { at: 0.62 },
 };
 
