@@ -163,7 +163,9 @@ func choose(ports []Target) {
 // Unserved names the Services that should have given a target, but have no address at which to try it.
 func (s Scanner) Unserved(doc *document.Discovery) (names []string) {
 	for i, service := range doc.Services {
-		expected := slices.ContainsFunc(service.Ports, func(p document.ServicePort) bool { return isTCP(p) && (p.Bearer == document.BearerSBI || p.Bearer == "") })
+		expected := slices.ContainsFunc(service.Ports, func(p document.ServicePort) bool {
+			return isTCP(p) && (p.Bearer == document.BearerSBI || p.Bearer == "")
+		})
 		served := s.Through == nil && service.ClusterIP != "" || slices.ContainsFunc(service.Endpoints, func(e endpoint) bool {
 			return e.Ready || slices.ContainsFunc(e.Ports, func(p document.ServicePort) bool { return p.Target })
 		})

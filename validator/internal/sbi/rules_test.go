@@ -66,7 +66,7 @@ func (c *core) examine(ctx context.Context, t *testing.T, kind string, s scan) *
 	to := &client.Client{Target: must(client.ParseTarget(address)), ServerName: strings.ToLower(kind) + ".core.test", Identity: s.identity, Roots: s.roots}
 	tls := handshakes(t.Context(), to, c.has("TLS 1.2"))
 	tls.Summary.Chain.Trusted = new(!s.untrusted)
-	return setup.Collect(ctx, Target{address, to, tls, patience, true, true})
+	return setup.Collect(ctx, Target{Address: address, Client: to, TLS: tls, Timeout: patience, Function: true, NRF: true})
 }
 
 // judged has the checks by verdict, but for those that pass.
