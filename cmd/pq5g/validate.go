@@ -2,6 +2,8 @@ package main
 
 import (
 	"errors"
+	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -58,6 +60,10 @@ and with 3 if one could not be judged.`,
 			return err
 		}
 		options.Stretch = !cmd.Flag("timeout").Changed
+		// The findings are kept until the end, and by default the heap grows to twice their size.
+		if many := 200; len(targets) >= many && os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(60)
+		}
 		var doc *document.Validation
 		if where.Namespace == "" {
 			doc, err = validator.Validate(cmd.Context(), targets, options)
