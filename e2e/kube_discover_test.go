@@ -334,26 +334,24 @@ func BenchmarkDiscoverBesideKubectl(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(1000*ours.Seconds()/float64(b.N), "ms-pq5g")
 	b.ReportMetric(1000*theirs.Seconds()/float64(b.N), "ms-kubectl")
-	b.ReportMetric(float64(calls)/float64(b.N), "calls(budget:4-a-page)")
+	b.ReportMetric(float64(calls)/float64(b.N), "calls(budget:8)") // four kinds, of at most two pages
 }
 
 // BenchmarkStartUp times whole processes, beside one that does nothing.
 func BenchmarkStartUp(b *testing.B) {
 	const runs = 50
-	commands := map[string][]string{
-		"ms-true": {"true"}, "ms-help(budget:50)": {built(b, "pq5g"), "--help"}, "ms-emulate(budget:50)": {built(b, "pq5g"), "emulate", "gnb", "--help"},
-	}
-	total := map[string]time.Duration{}
-	for b.Loop() {
-		for range runs {
-			for unit, command := range commands {
-				wall, _ := timed(b, exec.Command(command[0], command[1:]...))
-				total[unit] += wall
+	for name, command := range map[string][]string{"true": {"true"}, "help": {built(b, "pq5g"), "--help"}, "emulate": {built(b, "pq5g"), "emulate", "gnb", "--help"}} {
+		b.Run(name, func(b *testing.B) {
+			var wall, cpu time.Duration
+			for b.Loop() {
+				for range runs {
+					w, c := timed(b, exec.Command(command[0], command[1:]...))
+					wall, cpu = wall+w, cpu+c
+				}
 			}
-		}
-	}
-	b.ReportMetric(0, "ns/op")
-	for unit, wall := range total {
-		b.ReportMetric(1000*wall.Seconds()/float64(b.N*runs), unit)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(1000*wall.Seconds()/float64(b.N*runs), "ms(budget:50)")
+			b.ReportMetric(1000*cpu.Seconds()/float64(b.N*runs), "CPU-ms")
+		})
 	}
 }
