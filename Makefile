@@ -85,7 +85,8 @@ test-objects:
 
 bench: build
 	bin/pq5g setup
-	$(GOTEST) -run '^$$' -bench DefaultExperiment -benchtime 5x ./e2e
+	$(GOTEST) -run '^$$' -bench 'DefaultExperiment|ComposeReady' -benchtime 5x ./e2e
+	$(GOTEST) -run '^$$' -bench ThirtyLabs -benchtime 1x ./e2e
 	$(GOTEST) -run '^$$' -bench 'Scale|Throughput' -benchtime 3x -timeout 60m ./e2e
 	$(GOTEST) -run '^$$' -bench 'Validate|Compare|Discover|StartUp' -benchtime 1x -timeout 60m ./e2e
 	go test -run '^$$' -bench RunList ./harness/internal/console

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -33,6 +34,11 @@ func (j *Job) Export(ctx context.Context, image string, experiment bool) ([]byte
 	p := j.Plan()
 	if experiment && j.options.Experiment.IsStudy() {
 		return nil, fault.BadInputf("%s is a study, which needs a fresh lab for each run: use pq5g run", j.options.Experiment.Name)
+	}
+	for _, c := range p.Copies {
+		if filepath.IsAbs(c.From) {
+			return nil, fault.BadInputf("the topology names %s, and an exported file holds no secret: use pq5g run", c.From)
+		}
 	}
 	topology, topologyErr := json.Marshal(p.Topology)
 	steps, stepsErr := json.Marshal(j.options.Experiment)
