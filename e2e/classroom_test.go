@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
@@ -84,6 +85,7 @@ func TestStudentsNeedNoRootAndKeepToTheirOwn(t *testing.T) {
 	for _, u := range []*user{first, second} {
 		u.pq5g(0, "lab", "start", "downgrade")
 	}
+	contains(t, first.latest().text("manifest.json"), `"rootless": true`, `"exercise": "downgrade"`)
 	contains(t, first.pq5g(2, "lab", "start", "registration").stderr.String(), "lab-files leads to a lab that is up")
 	first.pq5g(0, "down", "--all")
 	if m := parse[manifest](t, first.latest().text("manifest.json")); m.Backends.Wire != "socket" || len(first.status().Labs) != 0 {
@@ -135,6 +137,34 @@ func TestTheSheetsCommands(t *testing.T) {
 			}
 			u.handedIn(e.Name, fault)
 		})
+	}
+}
+
+// Each kind of fault is caught, and its answer repairs it. The gateways of the checksum puzzle have tests of their own.
+func TestOtherSeedsFaults(t *testing.T) {
+	testenv.Full(t)
+	c, uid := newClass(t), uint32(61100)
+	for exercise, kinds := range map[string][]string{
+		"registration":     {"its K", "its OPc", "its SUPI"},
+		"hybrid-handshake": {"smf.*QORE", "nssf", "pcf", "only MLKEM768"},
+		"downgrade":        {"^The amf.*n4", "^The smf.*n3"},
+		"ike-mtu":          {"gnb", "amf", "upf"},
+		"radio":            {"128f, ML-DSA-...$", "128f.$", "ML-DSA-87"},
+	} {
+		for _, kind := range kinds {
+			t.Run(exercise+"/"+kind, func(t *testing.T) {
+				for uid++; ; uid++ {
+					out, err := exec.Command(built(t, "pq5g"), "lab", "answer", exercise, "--seed", fmt.Sprint(uid)).Output()
+					if check(t, err); regexp.MustCompile("(?m)" + kind).Match(out[:bytes.IndexByte(out, '\n')]) {
+						break
+					}
+				}
+				u := class{t, c.dir}.student(uid)
+				u.pq5g(0, "lab", "start", exercise)
+				u.repair(exercise)
+				u.pq5g(0, "lab", "check")
+			})
+		}
 	}
 }
 

@@ -29,7 +29,9 @@ const fewUEs = "--set=ues.count=10"
 // TestCompose has subtests, so that they share an engine and its image.
 func TestCompose(t *testing.T) {
 	dockertest.Use(t)
-	newUser(t).pq5g(0, "setup", "--runtime=compose")
+	t.Setenv("COMPOSE_PROJECT_NAME", "") // for the exported files; the runtime must not heed it
+	newUser(t).pq5g(0, "setup")
+	newUserWithoutRoot(t).pq5g(0, "setup", "--runtime=compose")
 	t.Run("GivesTheResultsOfNetns", func(t *testing.T) { likeNetns(t, newUser(t), "compose", "qore-ipsec", fewUEs) })
 	t.Run("TwoLabsCoexistAndLeaveNothing", twoComposeLabs)
 	t.Run("ExportStandsAlone", composeExportStandsAlone)
@@ -140,7 +142,7 @@ func newUserWithoutRoot(t *testing.T) *user {
 	u.as = &syscall.Credential{Uid: 61234, Gid: socket.Sys().(*syscall.Stat_t).Gid}
 	binary, err := os.ReadFile(u.binary)
 	u.dir, u.binary = u.state, filepath.Join(u.state, "pq5g")
-	u.env = append(u.env, "HOME="+u.state, "XDG_CACHE_HOME=", "PQ5G_STATE=", "DOCKER_CONFIG=", "PATH="+os.Getenv("PATH")+":"+u.state)
+	u.env = append(u.env, "HOME="+u.state, "XDG_CACHE_HOME=", "PQ5G_ROOTLESS=1", "PQ5G_STATE=", "DOCKER_CONFIG=", "PATH="+os.Getenv("PATH")+":"+u.state)
 	check(t, err, os.WriteFile(u.binary, binary, 0o755), os.Chown(u.state, int(u.as.Uid), -1))
 	if compose, err := exec.LookPath("docker-compose"); err == nil {
 		check(t, exec.Command("cp", compose, u.state).Run())
@@ -150,6 +152,7 @@ func newUserWithoutRoot(t *testing.T) *user {
 
 func twoComposeLabs(t *testing.T) {
 	first, second := newUser(t), newUserWithoutRoot(t)
+	first.env = append(first.env, "COMPOSE_PROJECT_NAME=mine", "COMPOSE_COMPATIBILITY=true")
 	up := []string{"up", "qore-ipsec", "--runtime=compose", "--format=json", fewUEs}
 	a, b := start(t, first.command(up...)), start(t, second.command(up...))
 	labs := []containerLab{labOf(a.exits(0)), labOf(b.exits(0))}
@@ -180,6 +183,7 @@ func twoComposeLabs(t *testing.T) {
 	first.pq5g(0, "down", "--all")
 	killed.isGone()
 	first.latest().want("interrupted", "up=passed")
+	contains(t, first.latest().text("SHA256SUMS"), "  pcap/n2.pcap")
 }
 
 func composeExportStandsAlone(t *testing.T) {
@@ -198,6 +202,7 @@ func composeExportStandsAlone(t *testing.T) {
 		file := u.pq5g(0, append([]string{"export", "pq-strict", fewUEs, "--set=name=" + filepath.Base(u.state)}, args...)...).stdout.Bytes()
 		check(t, os.WriteFile(filepath.Join(u.dir, "compose.yaml"), file, 0o644))
 	}
+	check(t, os.Mkdir(filepath.Join(u.dir, "results"), 0o755), os.Chown(filepath.Join(u.dir, "results"), 61234, 61234))
 	export("--set=description=costs $HOME and ${PATH}")
 	t.Cleanup(func() { compose(0, "down", "--volumes", "--timeout=0") })
 	compose(0, "up", "--wait")
@@ -205,6 +210,9 @@ func composeExportStandsAlone(t *testing.T) {
 	compose(0, "down")
 	u.latest().want("passed", "up=passed", "wire=passed")
 	contains(t, u.latest().text("manifest.json"), "costs $HOME and ${PATH}")
+	if info, err := os.Stat(filepath.Join(u.latest().dir, "report.html")); err != nil || info.Sys().(*syscall.Stat_t).Uid != 61234 {
+		t.Errorf("the report is not its folder's owner's: %v", err)
+	}
 
 	if testenv.IsFull() { // on the volumes of the first
 		export(u.experiment("{kind: call}", "{kind: command, node: udm, command: ['false']}"))

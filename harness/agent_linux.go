@@ -8,10 +8,13 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"syscall"
 
 	"pq5g/harness/internal/agent"
+	"pq5g/harness/internal/containers"
 	"pq5g/harness/internal/lab"
 	"pq5g/harness/internal/probe"
+	"pq5g/harness/internal/roottree"
 	"pq5g/internal/document"
 	"pq5g/internal/fault"
 )
@@ -55,11 +58,12 @@ func AgentContext(ctx context.Context, args []string, stdout io.Writer) error {
 }
 
 func archiveTree(ctx context.Context, stdout io.Writer) error {
-	tree, err := RootTree(ctx, os.Stderr)
-	if err != nil {
+	tree := roottree.Tree()
+	if err := tree.Ensure(ctx, os.Stderr); err != nil {
 		return err
 	}
-	tar := exec.CommandContext(ctx, "tar", "--create", "--numeric-owner", "--directory", tree, ".")
+	// Without root, the few files that only root can read are left out. No node needs them.
+	tar := exec.CommandContext(ctx, "tar", "--create", "--numeric-owner", "--ignore-failed-read", "--warning=no-failed-read", "--directory", tree.Path(), ".")
 	tar.Stdout, tar.Stderr = stdout, os.Stderr
 	return tar.Run()
 }
@@ -69,6 +73,10 @@ func standAlone(ctx context.Context) error {
 	owner, err := exportedOwner()
 	if err != nil {
 		return err
+	}
+	var out syscall.Stat_t
+	if syscall.Stat(containers.OutDir, &out) == nil { // so that the results are given to whoever made that folder
+		owner.Env = append(owner.Env, fmt.Sprint("SUDO_UID=", out.Uid), fmt.Sprint("SUDO_GID=", out.Gid))
 	}
 	err = agent.ServeStandAlone(ctx, owner)
 	if exit, ok := errors.AsType[agent.ExitError](err); ok && exit.Code == int(fault.Failed) {

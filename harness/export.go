@@ -35,6 +35,9 @@ func (j *Job) Export(ctx context.Context, image string, experiment bool) ([]byte
 	if experiment && j.options.Experiment.IsStudy() {
 		return nil, fault.BadInputf("%s is a study, which needs a fresh lab for each run: use pq5g run", j.options.Experiment.Name)
 	}
+	if p.Topology.Core.Kubernetes.Namespace != "" {
+		return nil, fault.BadInputf("core.kubernetes is looked up from the host: list core.endpoints, or use pq5g run")
+	}
 	for _, c := range p.Copies {
 		if filepath.IsAbs(c.From) {
 			return nil, fault.BadInputf("the topology names %s, and an exported file holds no secret: use pq5g run", c.From)

@@ -6,12 +6,10 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"runtime"
 
 	"pq5g/harness/internal/agent"
 	"pq5g/harness/internal/doctor"
 	"pq5g/harness/internal/host"
-	"pq5g/harness/internal/registry"
 	"pq5g/harness/internal/runtimes"
 	"pq5g/harness/internal/spec"
 	"pq5g/internal/document"
@@ -21,25 +19,6 @@ import (
 
 // BecomeRoot starts the calling program again through sudo, unless it runs as root already.
 func BecomeRoot(progress io.Writer) error { return host.BecomeRoot(progress) }
-
-// RootlessVariable makes a lab run in user namespaces, although sudo would give root.
-const RootlessVariable = "PQ5G_ROOTLESS"
-
-// BecomeRootIfAllowed is BecomeRoot, unless a lab is to run in user namespaces: by choice, or for want of sudo.
-func BecomeRootIfAllowed(progress io.Writer) error {
-	if runtime.GOOS != "linux" || os.Geteuid() == 0 || os.Getenv(RootlessVariable) != "" || !host.MayUseSudo() {
-		return nil
-	}
-	return host.BecomeRoot(progress)
-}
-
-// BecomeRootForLabs is BecomeRootIfAllowed, unless the user has labs that run without root, or root has started none.
-func BecomeRootForLabs(progress io.Writer) error {
-	if registry.OnlyRootKnows() {
-		return BecomeRootIfAllowed(progress)
-	}
-	return nil
-}
 
 // Detach keeps the terminal's signals from a child that is to own a lab.
 func Detach(owner *exec.Cmd) { owner.SysProcAttr = host.Detached() }

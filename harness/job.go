@@ -13,7 +13,6 @@ import (
 	"pq5g/harness/internal/lab"
 	"pq5g/harness/internal/plan"
 	"pq5g/harness/internal/results"
-	"pq5g/harness/internal/runtimes"
 	"pq5g/harness/internal/spec"
 	"pq5g/harness/internal/study"
 	"pq5g/internal/fault"
@@ -183,12 +182,10 @@ func (o Options) fromManifest() (in inputs, e *spec.Experiment, err error) {
 // Plan returns the lab that the job starts: in a study, that of its first condition.
 func (j *Job) Plan() *Plan { return j.options.Conditions[0].Plan }
 
-// NeedsRoot reports whether the job's runtime takes root where it can have it.
-func (j *Job) NeedsRoot() bool { return j.exercise == nil && needsRoot(j.Plan()) }
-
-func needsRoot(p *Plan) bool {
-	r, _ := runtimes.Get(p.Topology.Runtime) // checked on loading
-	return !r.Containers
+// Prepare builds what the job's runtime lacks. Run and Hold do that too, but a process in the background cannot ask sudo.
+func (j *Job) Prepare(ctx context.Context) error {
+	_, err := lab.Prepare(ctx, lab.Options{Plan: j.Plan(), Progress: j.options.Progress})
+	return err
 }
 
 // Runs names the condition of each run of a study, in order. It is empty for a single run.

@@ -58,8 +58,5 @@ func begunPaper(directory string) (*results.Paper, uint64, error) {
 	return m.Paper, m.Seed, nil
 }
 
-// NeedsRoot is as a Job's.
-func (p *Paper) NeedsRoot() bool { return needsRoot(p.paper.Studies[0].Conditions[0].Plan) }
-
 // Run is as a Job's.
 func (p *Paper) Run(ctx context.Context) (*Outcome, error) { return p.paper.Run(ctx) }

@@ -57,7 +57,7 @@ func newLabStartCommand() *cobra.Command {
 	var o harness.Options
 	cmd := exerciseCommand("start NAME", "Start an exercise's lab, which stays up until pq5g down", &o.Seed)
 	f := formatFlag(cmd)
-	runtime := cmd.Flags().String("runtime", "", "netns or guest (default: the exercise's)")
+	runtime := cmd.Flags().String("runtime", "", "netns, for an exercise that runs in the guest unless told")
 	outFlag(cmd, &o)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var task string

@@ -23,7 +23,7 @@ func labNameFlag(cmd *cobra.Command) *string {
 func labFlag(cmd *cobra.Command) func() (harness.Lab, error) {
 	name := labNameFlag(cmd)
 	return func() (harness.Lab, error) {
-		if err := harness.BecomeRootForLabs(cmd.ErrOrStderr()); err != nil {
+		if err := harness.BecomeRootForLab(*name, cmd.ErrOrStderr()); err != nil {
 			return harness.Lab{}, err
 		}
 		return harness.FindLab(*name)

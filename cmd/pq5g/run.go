@@ -115,15 +115,13 @@ func newRunCommand() *cobra.Command {
 
 // labJob is a run, a study or the papers.
 type labJob interface {
-	NeedsRoot() bool
+	BecomeRoot(progress io.Writer) error
 	Run(context.Context) (*harness.Outcome, error)
 }
 
 func runLabs(cmd *cobra.Command, f format, job labJob) error {
-	if job.NeedsRoot() {
-		if err := harness.BecomeRootIfAllowed(cmd.ErrOrStderr()); err != nil {
-			return err
-		}
+	if err := job.BecomeRoot(cmd.ErrOrStderr()); err != nil {
+		return err
 	}
 	signal.Ignore(syscall.SIGPIPE) // a reader that leaves, as tee does on Ctrl-C, must not cost the results
 	outcome, err := job.Run(cmd.Context())

@@ -39,10 +39,10 @@ func hold(cmd *cobra.Command, f format, load func() (*harness.Job, error), text 
 		return err
 	}
 	if !isOwner {
-		if job.NeedsRoot() { // the files are sound, so sudo is worth asking
-			err = harness.BecomeRootIfAllowed(cmd.ErrOrStderr())
+		if err := job.BecomeRoot(cmd.ErrOrStderr()); err != nil { // the files are sound, so sudo is worth asking
+			return err
 		}
-		if err != nil {
+		if err := job.Prepare(cmd.Context()); err != nil {
 			return err
 		}
 		return startOwner(cmd)
@@ -82,7 +82,7 @@ func startOwner(cmd *cobra.Command) error {
 	if err := owner.Start(); err != nil {
 		return err
 	}
-	defer context.AfterFunc(cmd.Context(), func() { _ = owner.Process.Signal(syscall.SIGTERM) })()
+	defer context.AfterFunc(cmd.Context(), func() { stopOwner(owner.Process) })()
 	// Standard output is short and comes last, so it waits in its pipe.
 	_, _ = io.Copy(cmd.ErrOrStderr(), stderr)
 	if status, _ := io.ReadAll(stdout); len(status) > 0 {
@@ -93,4 +93,16 @@ func startOwner(cmd *cobra.Command) error {
 		return exitCode(exit.ExitCode())
 	}
 	return errors.New("the lab's owner ended before the lab was up")
+}
+
+func stopOwner(owner *os.Process) {
+	if owner.Signal(syscall.SIGTERM) == nil {
+		return
+	}
+	status, _ := harness.Labs() // Windows has no such signal
+	for _, l := range status.Labs {
+		if l.Owner == owner.Pid {
+			l.Stop()
+		}
+	}
 }

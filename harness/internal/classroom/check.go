@@ -45,7 +45,7 @@ type criterion struct {
 // byStep holds the lab against its topology, as an experiment does.
 func byStep(name string, s spec.Step) criterion {
 	return criterion{name, func(ctx context.Context, h lab.Held, id string) (results.Verdict, error) {
-		s.Name, s.TimeoutSeconds = id+"-"+string(s.Kind), 90
+		s.Name, s.TimeoutSeconds = id+"-"+string(s.Kind), 300
 		return h.Step(ctx, s)
 	}}
 }

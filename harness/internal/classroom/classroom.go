@@ -2,6 +2,7 @@
 package classroom
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -95,16 +96,15 @@ func (e exercise) assign(seed uint64, runtime string) (*Assignment, error) {
 	if e.vary != nil {
 		set = append(set, e.vary(random)...)
 	}
-	if runtime != "" {
-		if local := []string{"netns", "guest"}; !slices.Contains(local, runtime) {
-			return nil, fault.BadInputf("--runtime: %w", suggest.Unknown("value", runtime, local))
-		}
-		set = append(set, "runtime="+runtime)
-	}
 	t, err := spec.LoadTopology(e.topology, set...)
 	if err != nil {
 		return nil, err
 	}
+	// A guest caches the lab's files, and so would not see a student's changes.
+	if known := slices.Compact([]string{"netns", t.Runtime}); runtime != "" && !slices.Contains(known, runtime) {
+		return nil, fault.BadInputf("--runtime: %w", suggest.Unknown("value", runtime, known))
+	}
+	t.Runtime = cmp.Or(runtime, t.Runtime)
 	a := &Assignment{Answer: Answer{Schema: AnswerSchema, Exercise: e.name, Seed: seed}, Task: e.task}
 	if a.Plan, err = plan.New(*t, seed); err != nil {
 		return nil, err

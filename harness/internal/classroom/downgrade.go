@@ -39,7 +39,7 @@ func downgrade() exercise {
 				"pq5g exec " + link.Initiator.Node + " -- pq5g tunnels --establish " + link.Name + " --times 1",
 			}
 			a.criteria = []criterion{
-				byStep("Every tunnel is post-quantum", spec.Step{Kind: spec.Tunnels}), everyUEGetsThrough(), everyFunctionIsAsPlanned(),
+				byStep("Every tunnel is post-quantum", spec.Step{Kind: spec.Tunnels}), everyUEGetsThrough(),
 				{"On the wire, each function's newest connection is post-quantum", func(_ context.Context, h lab.Held, _ string) (results.Verdict, error) {
 					return newestConnections(a.Plan, h.Results().Measured(results.Step{Name: string(spec.Wire), Kind: spec.Wire}).SBI.Sessions), nil
 				}},

@@ -36,15 +36,17 @@ func plantHeavyChain(a *Assignment, random *rand.Rand) error {
 	issuer := ""
 	for i, signature := range chain {
 		c := plan.Certificate{Path: fmt.Sprint("dn/ca-", i), Issuer: issuer, Request: pki.Request{CommonName: fmt.Sprint("CA ", i), Signature: signature, CA: true}}
-		if i == len(chain)-1 {
+		if i == 0 {
+			c.Path = "dn/root"
+		} else if i == len(chain)-1 {
 			c.Path, c.Request = "dn/server", pki.Request{CommonName: "dn", Signature: signature, DNSNames: []string{"dn"}, ServerAuth: true}
 		}
 		a.Plan.Certificates, issuer = append(a.Plan.Certificates, c), c.Path
 	}
 	a.Answer.Fault = "From its root down, the server's chain had keys of " + strings.Join(chain, ", ") + "."
 	a.Answer.Repair = []string{
-		"pq5g pki root light --algorithm ML-DSA-44 --force",
-		"pq5g pki leaf dn --ca light.crt --algorithm ML-DSA-44 --out " + FilesLink + "/dn/server --force",
+		"pq5g pki root light --algorithm ML-DSA-44 --out " + FilesLink + "/dn/root --force",
+		"pq5g pki leaf dn --ca " + FilesLink + "/dn/root.crt --algorithm ML-DSA-44 --out " + FilesLink + "/dn/server --force",
 		"pq5g lab restart server",
 	}
 
@@ -60,7 +62,7 @@ func plantHeavyChain(a *Assignment, random *rand.Rand) error {
 	// Ten segments (RFC 6928), each less the headers of IP, TCP and its timestamps.
 	window := 10 * (a.Plan.UEMTU - 52)
 	a.criteria = []criterion{
-		{"The server's key exchange, signature and chain are post-quantum", postQuantumThroughout},
+		{"The server's key exchange, signature and chain are post-quantum, and the chain leads to dn/root.crt", postQuantumThroughout},
 		{fmt.Sprintf("Its part of the handshake is at most %d bytes", window), func(ctx context.Context, h lab.Held, _ string) (results.Verdict, error) {
 			bench, err := scan[document.Bench](ctx, h, "bench", "--group", hybrid, "--mode", "single")
 			if err != nil || len(bench.Results) == 0 || bench.Results[0].OK == 0 {
@@ -83,11 +85,15 @@ func scan[T document.Bench | document.Validation](ctx context.Context, h lab.Hel
 }
 
 func postQuantumThroughout(ctx context.Context, h lab.Held, _ string) (results.Verdict, error) {
-	found, err := scan[document.Validation](ctx, h, "validate")
+	found, err := scan[document.Validation](ctx, h, "validate", "--ca", blueprint.LabDir+"/dn/root.crt")
 	if err != nil || len(found.Targets) == 0 || found.Targets[0].Level == nil {
 		return verdictOf(false, "no handshake"), context.Cause(ctx)
 	}
 	t := found.Targets[0]
-	chain := slices.ContainsFunc(t.Checks, func(c document.Check) bool { return c.ID == "pq_cert_chain_classical" && c.Verdict == document.Pass })
-	return verdictOf(*t.Level == document.FullPQ && chain, "%s, with %s", *t.Level, t.Evidence.Signature.NegotiatedScheme), nil
+	passes := func(id string) bool {
+		return slices.ContainsFunc(t.Checks, func(c document.Check) bool { return c.ID == id && c.Verdict == document.Pass })
+	}
+	trusted := t.Evidence.Chain.Trusted
+	sound := trusted != nil && *trusted && passes("pq_cert_chain_classical") && passes("tls_cert_not_self_signed")
+	return verdictOf(*t.Level == document.FullPQ && sound, "%s, with %s", *t.Level, t.Evidence.Signature.NegotiatedScheme), nil
 }

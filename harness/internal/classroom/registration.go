@@ -1,9 +1,16 @@
 package classroom
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
 
+	"pq5g/harness/internal/lab"
+	"pq5g/harness/internal/plan"
+	"pq5g/harness/internal/results"
 	"pq5g/internal/nodeconfig"
 )
 
@@ -13,7 +20,14 @@ func registration() exercise {
 		task:     "One of five UEs cannot register. The core's subscriptions are right.",
 		topology: "pq-strict", set: []string{"nas.ciphering=NEA0"},
 		plant: func(a *Assignment, random *rand.Rand) error {
-			a.criteria = []criterion{everyUEGetsThrough()}
+			a.criteria = []criterion{
+				{"The core's subscriptions are as they were", func(_ context.Context, h lab.Held, _ string) (results.Verdict, error) {
+					const path = "udr/node.json"
+					now, _ := os.ReadFile(filepath.Join(h.Files(), path)) // one that is gone has changed
+					return verdictOf(slices.Contains(a.Plan.Files, plan.File{Path: path, Text: string(now)}), "unchanged"), nil
+				}},
+				everyUEGetsThrough(),
+			}
 			return alter(a.Plan, "gnb/node.json", func(n *nodeconfig.Node) {
 				ue := 1 + random.IntN(len(n.GNB.Subscribers)-1) // the first is the sheet's example
 				s := &n.GNB.Subscribers[ue]

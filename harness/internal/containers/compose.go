@@ -35,12 +35,15 @@ func (l Lab) Compose() ([]byte, error) {
 func (l Lab) service(c container) types.ServiceConfig {
 	s := types.ServiceConfig{ContainerSpec: types.ContainerSpec{
 		Image: c.image, Entrypoint: c.command, User: "0:0",
-		CapDrop: []string{"ALL"}, CapAdd: c.capabilities, SecurityOpt: []string{"no-new-privileges:true"},
+		CapDrop: []string{"ALL"}, CapAdd: c.capabilities, SecurityOpt: []string{"no-new-privileges:true", "label=disable"}, // SELinux would keep them from the hub's socket
 		Tmpfs: []string{"/run", "/tmp:exec"}, Volumes: composeVolumes(c.volumes()),
 		StopGracePeriod: new(types.Duration(l.grace())),
 	}}
 	s.HealthCheck = &types.HealthCheckConfig{
-		Test: append([]string{"CMD"}, c.healthCheck()...), Interval: new(types.Duration(l.checkEvery())), StartPeriod: new(types.Duration(5 * time.Minute)),
+		Test: append([]string{"CMD"}, c.healthCheck()...), Interval: new(types.Duration(l.checkEvery())),
+	}
+	if l.standsAlone() {
+		s.HealthCheck.StartPeriod = new(types.Duration(5 * time.Minute))
 	}
 	if c.mounts() {
 		s.SecurityOpt = append(s.SecurityOpt, "apparmor=unconfined")

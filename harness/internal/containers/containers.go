@@ -74,7 +74,7 @@ func (l Lab) containers() []container {
 	}
 	if l.standsAlone() {
 		hub.command[2], hub.environment = "--stand-alone", l.Owner
-		hub.capabilities = append(hub.capabilities, "DAC_OVERRIDE") // OutDir may be the user's
+		hub.capabilities = append(hub.capabilities, "DAC_OVERRIDE", "CHOWN") // OutDir may be the user's
 	}
 	all := []container{hub}
 	for _, n := range l.Network.Nodes {

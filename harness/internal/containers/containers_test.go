@@ -35,7 +35,7 @@ func load(t *testing.T, l Lab) *types.Project {
 
 func TestEachContainerHasOnlyItsCapabilities(t *testing.T) {
 	want := map[string][]string{
-		"hub": {"NET_ADMIN", "NET_RAW", "SYS_ADMIN", "DAC_OVERRIDE"}, "install": nil,
+		"hub": {"NET_ADMIN", "NET_RAW", "SYS_ADMIN", "DAC_OVERRIDE", "CHOWN"}, "install": nil,
 		"plain": nil, "plain-image": nil, "watcher": {"BPF", "NET_ADMIN", "PERFMON"},
 	}
 	inCompose, inPods := map[string][]string{}, map[string][]string{}

@@ -64,6 +64,7 @@ func (l Lab) meta(name string) metav1.ObjectMeta {
 func (l Lab) pod(c container) corev1.Pod {
 	spec := corev1.PodSpec{
 		RestartPolicy: corev1.RestartPolicyNever, ServiceAccountName: shared, EnableServiceLinks: new(false), DNSPolicy: corev1.DNSDefault,
+		SecurityContext:               &corev1.PodSecurityContext{SELinuxOptions: &corev1.SELinuxOptions{Type: "spc_t"}}, // as they share the hub's socket
 		TerminationGracePeriodSeconds: new(int64(l.grace().Seconds())),
 		Volumes: []corev1.Volume{{Name: shared, VolumeSource: corev1.VolumeSource{
 			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: shared},

@@ -12,7 +12,6 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 
 	"pq5g/harness/internal/host"
@@ -35,8 +34,10 @@ func (e Engine) Command(ctx context.Context, args ...string) *exec.Cmd {
 }
 
 func (e Engine) command(ctx context.Context, argv []string) *exec.Cmd {
+	// The user's settings for their own projects would rename ours.
+	ownCompose := []string{"COMPOSE_COMPATIBILITY=false", "COMPOSE_DISABLE_ENV_FILE=true", "COMPOSE_ENV_FILES=", "COMPOSE_FILE="}
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Env, cmd.SysProcAttr = append(os.Environ(), e...), host.Detached()
+	cmd.Env, cmd.SysProcAttr = slices.Concat(os.Environ(), e, ownCompose), host.Detached()
 	return cmd
 }
 
@@ -76,12 +77,15 @@ func (e Engine) Architecture(ctx context.Context) (string, error) {
 	return arch, nil
 }
 
-// Old reports whether the engine answers, and is older than 23, which some builds need to know CAP_BPF.
+// Old reports whether the engine answers, and lacks CAP_BPF: some builds before 23 do, and so does Linux before 5.8.
 func (e Engine) Old(ctx context.Context) bool {
-	version, _ := e.Run(ctx, nil, "version", "--format", "{{.Server.Version}}")
-	major, _, _ := strings.Cut(string(version), ".")
-	n, err := strconv.Atoi(major)
-	return err == nil && n < 23
+	versions, _ := e.Run(ctx, nil, "version", "--format", "{{.Server.Version}} {{.Server.KernelVersion}}")
+	var (
+		docker, linux, minor int
+		rest                 string
+	)
+	n, _ := fmt.Sscanf(string(versions), "%d%s %d.%d", &docker, &rest, &linux, &minor)
+	return n == 4 && (docker < 23 || linux < 5 || linux == 5 && minor < 8)
 }
 
 // Compose finds Docker Compose 2 or later, as a plugin or on its own, and returns what runs it.
@@ -99,8 +103,8 @@ func (e Engine) Compose(ctx context.Context) (func(ctx context.Context, stdin io
 
 // Image is one that an engine has.
 type Image struct {
-	ID     string
-	Config struct {
+	ID, Architecture string
+	Config           struct {
 		WorkingDir string
 		Env        []string
 	}

@@ -90,9 +90,8 @@ func (e Engine) ensureBase(ctx context.Context, name, arch string, progress io.W
 	if image, err := e.Image(ctx, name); err != nil || image != nil {
 		return err
 	}
-	_, noApt := exec.LookPath("apt-get")
-	self, noRoot := host.AsRoot()
-	if runtime.GOOS != "linux" || runtime.GOARCH != arch || noRoot != nil || noApt != nil && !roottree.Tree().Built() {
+	self := treeArchiver()
+	if runtime.GOOS != "linux" || runtime.GOARCH != arch || self == nil {
 		fmt.Fprintf(progress, "building the image %s from Debian's (once; a few minutes, about 300 MB to download)\n", name)
 		files := fstest.MapFS{}
 		for path, text := range compose.TreeContext() {
@@ -103,14 +102,26 @@ func (e Engine) ensureBase(ctx context.Context, name, arch string, progress io.W
 	fmt.Fprintf(progress, "making the image %s of the root tree (once)\n", name)
 	tree := exec.CommandContext(ctx, self[0], append(self[1:], "agent", "--tree")...)
 	tree.Stderr = progress
-	return pipe(tree, func(archive io.Reader) error {
+	return Pipe(tree, func(archive io.Reader) error {
 		_, err := e.Run(ctx, archive, "import", "--change", "LABEL pq5g=image", "--change", "ENV PATH=/usr/local/bin:/usr/sbin:/usr/bin:/usr/lib/ipsec", "-", name)
 		return err
 	}, func() { _, _ = e.Run(context.WithoutCancel(ctx), nil, "image", "rm", name) })
 }
 
-// pipe gives take what a command prints. If that fails, it calls undo, since take may have made something of a part.
-func pipe(from *exec.Cmd, take func(io.Reader) error, undo func()) error {
+// treeArchiver returns how to run this program so that it has the root tree, or nil. Only building that takes root.
+func treeArchiver() []string {
+	if self, err := os.Executable(); err == nil && roottree.Tree().Built() {
+		return []string{self}
+	}
+	if _, err := exec.LookPath("apt-get"); err != nil || os.Geteuid() != 0 && !host.MayUseSudo() {
+		return nil
+	}
+	self, _ := host.AsRoot()
+	return self
+}
+
+// Pipe gives take what a command prints. If that fails, it calls undo, since take may have made something of a part.
+func Pipe(from *exec.Cmd, take func(io.Reader) error, undo func()) error {
 	out, err := from.StdoutPipe()
 	if err != nil {
 		return err

@@ -42,7 +42,7 @@ func (e Engine) Unpack(ctx context.Context, image Image, cache string) (string, 
 	}
 	container := strings.TrimSpace(string(made))
 	defer e.Run(context.WithoutCancel(ctx), nil, "rm", "--volumes", container) //nolint:errcheck // one that stays does no harm
-	err = pipe(e.Command(ctx, "export", container), func(archive io.Reader) error {
+	err = Pipe(e.Command(ctx, "export", container), func(archive io.Reader) error {
 		_, err := output(exec.CommandContext(ctx, "tar", "--extract", "--numeric-owner", "--directory", filepath.Join(work, "root")), archive)
 		return err
 	}, func() { _ = os.RemoveAll(work) })

@@ -15,8 +15,8 @@ import (
 // EngineVariables lists those that choose a Docker engine.
 func EngineVariables() []string { return []string{"DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG"} }
 
-// AsRoot returns the command that runs this program as root.
-func AsRoot() ([]string, error) {
+// AsRoot returns the command that runs this program as root, with pq5g's variables and those others.
+func AsRoot(others ...string) ([]string, error) {
 	if runtime.GOOS != "linux" {
 		return nil, errors.New("this needs Linux; elsewhere a lab runs with --runtime compose")
 	}
@@ -31,7 +31,7 @@ func AsRoot() ([]string, error) {
 	var keep []string
 	for _, setting := range os.Environ() {
 		name, _, _ := strings.Cut(setting, "=")
-		if strings.HasPrefix(name, "PQ5G_") || slices.Contains(append(EngineVariables(), "KUBECONFIG", "http_proxy", "https_proxy", "no_proxy"), name) {
+		if strings.HasPrefix(name, "PQ5G_") || slices.Contains(append(others, "http_proxy", "https_proxy", "no_proxy"), name) {
 			keep = append(keep, name)
 		}
 	}
@@ -41,8 +41,11 @@ func AsRoot() ([]string, error) {
 	return []string{sudo, "--", self}, nil
 }
 
-// MayUseSudo reports whether asking sudo is of any use. It asks for no password.
+// MayUseSudo reports whether asking sudo is wanted, and of any use. It asks for no password.
 func MayUseSudo() bool {
+	if runtime.GOOS != "linux" || os.Getenv("PQ5G_ROOTLESS") != "" {
+		return false
+	}
 	sudo := exec.Command("sudo", "--non-interactive", "--validate")
 	sudo.Env = append(os.Environ(), "LC_ALL=C")
 	said, err := sudo.CombinedOutput()
@@ -50,8 +53,8 @@ func MayUseSudo() bool {
 }
 
 // BecomeRoot starts this command again through sudo, unless it runs as root already.
-func BecomeRoot(progress io.Writer) error {
-	argv, err := AsRoot()
+func BecomeRoot(progress io.Writer, variables ...string) error {
+	argv, err := AsRoot(variables...)
 	if err != nil || os.Geteuid() == 0 {
 		return err
 	}

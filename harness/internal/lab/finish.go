@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"syscall"
 
 	"pq5g/harness/internal/host"
@@ -32,19 +33,26 @@ func finish(dir results.Dir, owner host.User) error {
 
 func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
-// release lets go of a lab's record. If saving failed for want of room, the record stays, with the summary, for Down.
+// release lets go of a lab's record. If saving failed for want of room, or its containers could not be removed, the record
+// stays, with the summary, for Down.
 func release(entry *registry.Entry, summary results.Summary, saveErr error) error {
-	removeErr := removeContainers(entry)
+	advice := fmt.Errorf("no room to complete %s: make some, and then run pq5g down --all", entry.Record().Results)
 	if !isFull(saveErr) {
-		return errors.Join(saveErr, removeErr, entry.Release())
+		removeErr := removeContainers(entry)
+		if removeErr == nil {
+			return errors.Join(saveErr, entry.Release())
+		}
+		advice = errors.Join(saveErr, removeErr)
 	}
 	note, err := json.Marshal(summary)
-	return errors.Join(fmt.Errorf("no room to complete %s: make some, and then run pq5g down --all", entry.Record().Results), err, removeErr, entry.Leave(note))
+	return errors.Join(advice, err, entry.Leave(note))
 }
 
 func removeContainers(entry *registry.Entry) error {
 	if c := entry.Record().Containers; c != nil {
-		return runtimes.Clear(*c)
+		if err := runtimes.Clear(*c); err != nil {
+			return fmt.Errorf("%w\npq5g down --all tries again; if they are gone for good, remove %s", err, filepath.Dir(entry.FilesDir()))
+		}
 	}
 	return nil
 }
@@ -67,13 +75,16 @@ func Down(ctx context.Context, r registry.Record) (*results.Summary, error) {
 	case left == nil:
 		return summary, nil
 	case summary == nil:
-		return nil, errors.Join(removeContainers(left), left.Release())
+		return nil, release(left, results.Summary{}, nil)
 	}
 	if note := left.Note(); note != nil {
 		*summary = results.Summary{}
 		if err = json.Unmarshal(note, summary); err == nil {
 			err = results.WriteJSON(dir, results.SummaryFile, summary)
 		}
+	}
+	if _, unsealed := dir.Stat(results.SumsFile); left.Record().Containers != nil && (unsealed != nil || summary.Status != results.Passed) {
+		err = errors.Join(err, runtimes.Salvage(*left.Record().Containers, r.Results))
 	}
 	return summary, release(left, *summary, errors.Join(err, finish(dir, r.User)))
 }

@@ -56,6 +56,8 @@ type lab struct {
 	observers, services []*running
 	residents           residents
 	unshare             func()
+	// uncollected is set where the containers have results for which this host had no room.
+	uncollected error
 }
 
 // errKilled is the reason that stands in the summary until the run ends in order.
@@ -83,7 +85,7 @@ func Run(ctx context.Context, o Options) (*Outcome, error) {
 	}
 	l.conclude(cause)
 	l.sayf("writing the report")
-	saveErr := release(l.entry, l.summary, errors.Join(l.save(), finish(l.dir, host.Caller())))
+	saveErr := release(l.entry, l.summary, errors.Join(l.uncollected, l.save(), finish(l.dir, host.Caller())))
 	outcome := &Outcome{l.summary, l.dir.Name(), ""}
 	if _, err := l.dir.Stat(results.ReportFile); err == nil {
 		outcome.Report = l.dir.Path(results.ReportFile)
@@ -139,7 +141,13 @@ func (l *lab) save() error {
 
 // live runs the steps, and removes the lab. It returns what cut the run short, if anything did.
 func (l *lab) live(ctx context.Context) (err error) {
-	defer func() { err = errors.Join(err, l.remove()) }()
+	defer func() {
+		if collectErr := l.remove(); isFull(collectErr) {
+			l.uncollected = collectErr
+		} else {
+			err = errors.Join(err, collectErr)
+		}
+	}()
 	ctx, l.abort = context.WithCancelCause(ctx)
 	defer l.abort(nil)
 	for _, s := range l.steps() {

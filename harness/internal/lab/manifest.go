@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"os"
 	"runtime"
 	"runtime/debug"
 	"time"
@@ -24,7 +25,7 @@ func NewManifest(p *plan.Plan, e *spec.Experiment, on runtimes.Runtime, started 
 	m := results.Manifest{
 		Schema: results.ManifestSchema, Started: started.UTC().Truncate(time.Second), Commit: commit,
 		Versions: roottree.Versions(roottree.Tree().Path()), Host: host.Describe(),
-		Runtime: on.Name, SoftwareEmulation: on.Emulated,
+		Runtime: on.Name, SoftwareEmulation: on.Emulated, Rootless: on.Name == "netns" && os.Geteuid() != 0,
 		Seed: p.Seed, Core: p.Topology.Core.Nature(), Topology: p.Topology, Experiment: e,
 		Links: p.Links, Functions: p.Functions, Uplink: p.Network.Uplink, KeyLogs: []string{},
 	}

@@ -30,7 +30,8 @@ func prepare(ctx context.Context, o Options) (runtimes.Runtime, map[string]strin
 		return runtime, nil, err
 	}
 	images, err := runtime.Check(ctx, o.Plan.Network, o.needsKernelSCTP())
-	return runtime, images, err
+	runtime.Emulated = runtime.Emulated || images.Foreign
+	return runtime, images.IDs, err
 }
 
 func (o Options) needsKernelSCTP() bool { return o.Plan.NeedsKernelSCTP(o.Experiment) }

@@ -29,10 +29,14 @@ func (l *lab) up(ctx context.Context) (results.Verdict, error) {
 		}
 	}
 	b := l.manifest.Backends
+	remarks := l.Plan.Remarks(b)
+	if l.manifest.Rootless {
+		remarks = append(remarks, "without root, in a user namespace: its buffers are smaller, so compare its times only with others of that kind")
+	}
 	return results.Verdict{
 		Status:  results.Passed,
 		Result:  fmt.Sprintf("%d nodes; SCTP: %s, ESP: %s, wire: %s", len(l.Plan.Network.Nodes), b.SCTP, b.ESP, b.Wire),
-		Details: l.Plan.Remarks(b),
+		Details: remarks,
 	}, l.entry.Update(func(r *registry.Record) { r.State = registry.Up })
 }
 

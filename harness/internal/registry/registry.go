@@ -8,11 +8,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -90,22 +92,36 @@ const rootsLabs = "/run/pq5g"
 func root() string {
 	usual := rootsLabs
 	if cache, err := os.UserCacheDir(); err == nil && (os.Geteuid() != 0 || runtime.GOOS != "linux") {
-		usual = filepath.Join(cache, "pq5g", "labs")
+		machine := ""
+		if runtime.GOOS == "linux" { // a classroom's machines may share their homes
+			machine, _ = os.Hostname()
+		}
+		usual = filepath.Join(cache, "pq5g", strings.TrimSuffix(fmt.Sprintf("labs-%.20s", machine), "-"))
 	}
 	dir, _ := filepath.Abs(cmp.Or(os.Getenv("PQ5G_STATE"), usual))
 	return dir
 }
 
-// OnlyRootKnows reports whether the user has no lab that was started without root, and may have one that was.
-func OnlyRootKnows() bool {
+// Unprivileged names the labs that the user can reach without root.
+func Unprivileged() (names []string) {
 	entries, _ := os.ReadDir(root())
 	for _, entry := range entries {
 		if _, err := os.Stat(filepath.Join(root(), entry.Name(), "lock")); err == nil {
-			return false
+			names = append(names, entry.Name())
 		}
 	}
-	entries, err := os.ReadDir(cmp.Or(os.Getenv("PQ5G_STATE"), rootsLabs))
-	return errors.Is(err, fs.ErrPermission) || slices.ContainsFunc(entries, fs.DirEntry.IsDir)
+	return names
+}
+
+// Privileged reports whether there may be labs that only root can reach, or a list of labs that only root can lock.
+func Privileged() bool {
+	dir := cmp.Or(os.Getenv("PQ5G_STATE"), rootsLabs)
+	entries, err := os.ReadDir(dir)
+	return errors.Is(err, fs.ErrPermission) || slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		f, err := os.Open(filepath.Join(dir, entry.Name()))
+		_ = f.Close()
+		return errors.Is(err, fs.ErrPermission) && (entry.IsDir() || dir == root())
+	})
 }
 
 // Stop asks a lab's owner to end it.
@@ -135,7 +151,7 @@ func (r Record) path(name string) string { return filepath.Join(root(), r.Name, 
 
 // exclusively keeps others from seeing a folder before its lock and record are in place.
 func exclusively(f func() error) error {
-	if err := os.MkdirAll(root(), 0o755); err != nil { // for OnlyRootKnows; each lab's folder is closed
+	if err := os.MkdirAll(root(), 0o755); err != nil { // for Privileged; each lab's folder is closed
 		return err
 	}
 	lock := flock.New(filepath.Join(root(), ".lock"))
@@ -199,10 +215,9 @@ func (e *Entry) Update(change func(*Record)) error {
 // Release removes the lab's cgroup and folder.
 func (e *Entry) Release() error {
 	return errors.Join(e.removeCgroup(), exclusively(func() error {
-		if runtime.GOOS == "windows" { // which removes no open file
-			_ = e.lock.Close()
-		}
-		return errors.Join(os.RemoveAll(e.Record().path("")), e.lock.Close())
+		// Neither NFS nor Windows removes a folder with an open file, and Reclaim must not find the lock free.
+		_ = os.Remove(e.Record().path("lock"))
+		return errors.Join(e.lock.Close(), os.RemoveAll(e.Record().path("")))
 	}))
 }
 

@@ -29,6 +29,8 @@ type Manifest struct {
 	Runtime  string            `json:"runtime"`
 	// Images has the ID of each container image that the lab ran, by name.
 	Images map[string]string `json:"images,omitempty"`
+	// Rootless marks a lab in a user namespace, whose sockets' buffers are held to the host's limit.
+	Rootless bool `json:"rootless,omitempty"`
 	// SoftwareEmulation marks a run whose times are no performance data.
 	SoftwareEmulation bool `json:"software_emulation"`
 	// Kernel and Backends are those under the nodes. They are empty if the lab never came so far.
@@ -62,6 +64,12 @@ func (d Dir) Documents() (*Manifest, *Summary, error) {
 
 // SecondsSince is as precise as a summary's times: to the millisecond.
 func SecondsSince(t time.Time) float64 { return float64(time.Since(t).Milliseconds()) / 1000 }
+
+// TakeGround copies what one of a study's runs found under it.
+func (m *Manifest) TakeGround(run *Manifest) {
+	m.Host, m.Versions, m.Images, m.SoftwareEmulation = run.Host, run.Versions, run.Images, run.SoftwareEmulation
+	m.Kernel, m.Backends = run.Kernel, run.Backends
+}
 
 // Status is the outcome of a run or a step.
 type Status string

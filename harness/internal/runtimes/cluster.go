@@ -44,21 +44,24 @@ func (cluster) Prepare(ctx context.Context, progress io.Writer) error {
 	return nil
 }
 
-func (cluster) Check(ctx context.Context, network blueprint.Network, kernelSCTP bool) (map[string]string, error) {
+func (cluster) Check(ctx context.Context, network blueprint.Network, kernelSCTP bool) (Images, error) {
 	if name := os.Getenv(contextVariable); name != "" {
 		if _, err := kube.Connect(kube.Options{Context: name}); err != nil {
-			return nil, fmt.Errorf("%s: %w", contextVariable, err)
+			return Images{}, fmt.Errorf("%s: %w", contextVariable, err)
 		}
 	}
 	if loadsImages() {
 		return project{}.Check(ctx, network, kernelSCTP)
 	}
-	return nil, nil
+	return Images{}, nil
 }
 
 func (cluster) start(ctx context.Context, l Lab) (*Instance, error) {
 	lab := containers.Lab{Name: uniqueName(l.Name), Network: l.Network, Image: os.Getenv(engine.ImageVariable)}
 	made := registry.Containers{Kubeconfig: os.Getenv("KUBECONFIG"), Context: os.Getenv(contextVariable), Namespace: lab.Name}
+	if path, err := filepath.Abs(made.Kubeconfig); err == nil && len(filepath.SplitList(made.Kubeconfig)) == 1 {
+		made.Kubeconfig = path
+	}
 	if made.Context == "" {
 		made = registry.Containers{Engine: engine.Current(), Kind: lab.Name, Kubeconfig: filepath.Join(filepath.Dir(l.Files), "kubeconfig")}
 	}

@@ -28,29 +28,34 @@ func (project) Prepare(ctx context.Context, progress io.Writer) error {
 	return err
 }
 
-func (project) Check(ctx context.Context, network blueprint.Network, kernelSCTP bool) (map[string]string, error) {
+func (project) Check(ctx context.Context, network blueprint.Network, kernelSCTP bool) (Images, error) {
 	docker := engine.Current()
 	own, err := docker.OwnImage(ctx, io.Discard)
 	if err != nil {
-		return nil, err
+		return Images{}, err
 	}
-	ids, err := imageIDs(ctx, append(network.Images(), own))
+	found, err := findImages(ctx, append(network.Images(), own))
 	if kernelSCTP { // the engine's kernel need not be this host's
 		has, runErr := docker.Run(ctx, nil, "run", "--rm", "--network", "none", "--entrypoint", blueprint.Binary, own, "agent", "--kernel-sctp")
 		if err = errors.Join(err, runErr); runErr == nil && !bytes.HasPrefix(has, []byte("true")) {
 			err = errors.Join(err, ErrNoSCTP)
 		}
 	}
-	return ids, err
+	return found, err
 }
 
-func imageIDs(ctx context.Context, names []string) (map[string]string, error) {
-	images, err := engine.Current().Images(ctx, names)
-	ids := map[string]string{}
-	for name, image := range images {
-		ids[name] = image.ID
+func findImages(ctx context.Context, names []string) (found Images, err error) {
+	docker := engine.Current()
+	images, err := docker.Images(ctx, names)
+	if len(images) == 0 {
+		return found, err
 	}
-	return ids, err
+	arch, err := docker.Architecture(ctx)
+	found.IDs = map[string]string{}
+	for name, image := range images {
+		found.IDs[name], found.Foreign = image.ID, found.Foreign || image.Architecture != arch
+	}
+	return found, err
 }
 
 // uniqueName suits a project, a cluster and a namespace, which other users and hosts may have too.
@@ -73,14 +78,14 @@ func (project) start(ctx context.Context, l Lab) (*Instance, error) {
 	// It is left to finish when the user interrupts, since what it was still creating would be missed by Clear.
 	whole, cancel := context.WithTimeout(context.WithoutCancel(ctx), bootTimeout)
 	defer cancel()
-	if _, err := run(whole, bytes.NewReader(file), "--file", "-", "up", "--detach", "--pull", "never"); err != nil {
+	if _, err := run(whole, bytes.NewReader(file), "--project-name", lab.Name, "--file", "-", "up", "--detach", "--pull", "never"); err != nil {
 		return nil, err
 	}
 	log, err := os.Create(l.Log)
 	if err != nil {
 		return nil, err
 	}
-	attach := docker.Command(context.Background(), "exec", "--interactive", lab.Name+"-"+containers.Hub+"-1", blueprint.Binary, "agent", "--attach")
+	attach := docker.Command(context.Background(), "exec", "--interactive", hubOf(lab.Name), blueprint.Binary, "agent", "--attach")
 	attach.Stderr = log
 	in, inErr := attach.StdinPipe()
 	out, outErr := attach.StdoutPipe()
@@ -108,6 +113,22 @@ type pipes struct {
 }
 
 func (p pipes) Close() error { return errors.Join(p.WriteCloser.Close(), p.ReadCloser.Close()) }
+
+func hubOf(project string) string { return project + "-" + containers.Hub + "-1" }
+
+func salvageProject(ctx context.Context, c registry.Containers, results string) error {
+	docker := engine.Engine(c.Engine)
+	if _, err := docker.Run(ctx, nil, "container", "inspect", hubOf(c.Project)); err != nil {
+		return nil // it was never made or is gone; an engine that does not answer is for Clear to report
+	}
+	root, err := os.OpenRoot(results)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return engine.Pipe(docker.Command(ctx, "cp", hubOf(c.Project)+":"+blueprint.ResultsDir+"/.", "-"),
+		func(archive io.Reader) error { return unpack(root, archive) }, func() {})
+}
 
 func clearProject(ctx context.Context, c registry.Containers) error {
 	run, err := engine.Engine(c.Engine).Compose(ctx)

@@ -24,8 +24,8 @@ func unlessInside(d driver) driver {
 
 func (inside) Prepare(context.Context, io.Writer) error { return nil }
 
-func (inside) Check(context.Context, blueprint.Network, bool) (map[string]string, error) {
-	return nil, nil
+func (inside) Check(context.Context, blueprint.Network, bool) (Images, error) {
+	return Images{}, nil
 }
 
 func (inside) start(ctx context.Context, l Lab) (*Instance, error) {

@@ -7,10 +7,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	kind "sigs.k8s.io/kind/pkg/cluster"
+	"sigs.k8s.io/kind/pkg/cluster/nodes"
 	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
 	kindexec "sigs.k8s.io/kind/pkg/exec"
 
@@ -43,10 +45,10 @@ func readyKind(ctx context.Context, c registry.Containers, images []string, prog
 			return "", fmt.Errorf("kind could not make a cluster; %s names one that is there: %w", contextVariable, withOutput(err))
 		}
 	}
-	nodes, err := kindProvider().ListInternalNodes(name)
+	machines, err := kindProvider().ListInternalNodes(name)
 	if err != nil {
 		return "", withOutput(err)
-	} else if len(nodes) == 0 {
+	} else if len(machines) == 0 {
 		return "", fmt.Errorf("this Docker engine has no kind cluster %s", name)
 	}
 	dir, err := os.MkdirTemp("", "pq5g")
@@ -58,17 +60,28 @@ func readyKind(ctx context.Context, c registry.Containers, images []string, prog
 	if _, err := docker.Run(ctx, nil, append([]string{"save", "--output", archive, own}, images...)...); err != nil {
 		return "", err
 	}
-	for _, node := range nodes {
-		f, err := os.Open(archive)
-		if err != nil {
-			return "", err
-		}
-		err = nodeutils.LoadImageArchive(node, f)
-		if _ = f.Close(); err != nil {
+	for _, node := range machines {
+		if err := load(node, archive); err != nil {
 			return "", fmt.Errorf("loading the images into %s: %w", node, withOutput(err))
 		}
 	}
 	return own, nil
+}
+
+func load(node nodes.Node, archive string) error {
+	f, err := os.Open(archive)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if nodeutils.LoadImageArchive(node, f) == nil {
+		return nil
+	}
+	// kind asks for every platform, and Docker's containerd store saves the list of all with the layers of one.
+	if _, err := f.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	return node.Command("ctr", "--namespace=k8s.io", "images", "import", "--digests", "-").SetStdin(f).Run()
 }
 
 func withOutput(err error) error {
@@ -78,8 +91,10 @@ func withOutput(err error) error {
 	return err
 }
 
-// deleteKind finds the cluster in the engine that docker uses now, which kind gives no way to choose.
 func deleteKind(c registry.Containers) error {
+	if !slices.Equal(c.Engine, engine.Current()) { // kind has no way to choose one
+		return fmt.Errorf("the kind cluster %s can be removed only with %s", c.Kind, strings.Join(c.Engine, " "))
+	}
 	if err := kindProvider().Delete(c.Kind, c.Kubeconfig); err != nil {
 		return fmt.Errorf("removing the kind cluster %s: %w", c.Kind, withOutput(err))
 	}

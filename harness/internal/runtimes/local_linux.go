@@ -45,18 +45,18 @@ func (r local) preparedByRoot() error {
 	return host.TryUserNamespaces()
 }
 
-func (r local) Check(ctx context.Context, network blueprint.Network, kernelSCTP bool) (map[string]string, error) {
+func (r local) Check(ctx context.Context, network blueprint.Network, kernelSCTP bool) (Images, error) {
 	if os.Geteuid() != 0 && (network.Uplink != nil || network.Images() != nil) {
-		return nil, errors.New("an uplink and images need root, or --runtime compose")
+		return Images{}, errors.New("an uplink and images need root, or --runtime compose")
 	}
 	if r.guest && network.Uplink != nil {
-		return nil, fault.BadInputf("the guest has no network device, and so no uplink: use another runtime")
+		return Images{}, fault.BadInputf("the guest has no network device, and so no uplink: use another runtime")
 	}
-	ids, err := imageIDs(ctx, network.Images())
+	found, err := findImages(ctx, network.Images())
 	if kernelSCTP && !r.guest && !probe.KernelSCTP() {
 		err = errors.Join(err, ErrNoSCTP)
 	}
-	return ids, err
+	return found, err
 }
 
 // unpacked returns the network with each image's folder in place of its name.

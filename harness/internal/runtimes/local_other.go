@@ -14,8 +14,8 @@ var errNeedsLinux = errors.New("the runtimes netns and guest need Linux: use --r
 
 func (local) Prepare(context.Context, io.Writer) error { return errNeedsLinux }
 
-func (local) Check(context.Context, blueprint.Network, bool) (map[string]string, error) {
-	return nil, errNeedsLinux
+func (local) Check(context.Context, blueprint.Network, bool) (Images, error) {
+	return Images{}, errNeedsLinux
 }
 
 func (local) start(context.Context, Lab) (*Instance, error) { return nil, errNeedsLinux }

@@ -32,10 +32,17 @@ type Runtime struct {
 type driver interface {
 	// Prepare installs and builds whatever is missing. When nothing is, it uses no network.
 	Prepare(ctx context.Context, progress io.Writer) error
-	// Check says what a network lacks here, before anything starts. It returns the IDs of its images, by name.
-	Check(ctx context.Context, network blueprint.Network, kernelSCTP bool) (map[string]string, error)
+	// Check says what a network lacks here, before anything starts.
+	Check(ctx context.Context, network blueprint.Network, kernelSCTP bool) (Images, error)
 	// start returns what holds the lab, with its connection to the agent.
 	start(context.Context, Lab) (*Instance, error)
+}
+
+// Images are those that a lab runs.
+type Images struct {
+	IDs map[string]string // by name
+	// Foreign says that one is for another processor, which is then emulated.
+	Foreign bool
 }
 
 // Get returns the runtime of that name.
@@ -129,6 +136,16 @@ func (i *Instance) connect(ctx context.Context) error {
 func (i *Instance) Close() {
 	_ = i.conn.Close()
 	i.end()
+}
+
+// Salvage copies what the nodes of a Compose project wrote, after its owner could not. A pod that has ended has no such way.
+func Salvage(c registry.Containers, results string) error {
+	if c.Project == "" {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
+	defer cancel()
+	return salvageProject(ctx, c, results)
 }
 
 // Clear removes a lab's containers and what came with them.

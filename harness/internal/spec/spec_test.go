@@ -125,7 +125,7 @@ func TestBadExperiments(t *testing.T) {
 		"[{kind: call, name: a/b}]":          "steps.0.name: want up to 40",
 		"[{kind: ike, count: 5}]":            "steps.0.count: only a step of the kind bench or reference or call has this key",
 		"[{kind: bench, count: 0}]":          "steps.0.count: want 1 to 10000",
-		"[{kind: bench, target: u/pf}]":       `steps.0.target: want up to 40 letters`,
+		"[{kind: bench, target: u/pf}]":      `steps.0.target: want up to 40 letters`,
 		"[{kind: command, node: gnb}]":       "steps.0.command: give a program",
 		"[{kind: command, command: [true]}]": "steps.0.node: missing",
 		"[{kind: call, timeout_seconds: 0}]": "timeout_seconds: want 1 to",

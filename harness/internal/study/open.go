@@ -12,6 +12,7 @@ import (
 
 	"pq5g/harness/internal/host"
 	"pq5g/harness/internal/results"
+	"pq5g/harness/internal/runtimes"
 	"pq5g/internal/dirlock"
 	"pq5g/internal/fault"
 )
@@ -84,7 +85,7 @@ func (s *study) takeOver() error {
 		return fault.BadInputf("%s has ended", s.dir.Name())
 	case begun.Commit != s.manifest.Commit:
 		return fault.BadInputf("it was begun by pq5g at commit %s, and this is %s: use that one, or begin anew", begun.Commit, s.manifest.Commit)
-	case !sameMachine(begun.Host, s.manifest.Host):
+	case !inContainers(begun.Runtime) && !sameMachine(begun.Host, s.manifest.Host):
 		return fault.BadInputf("it was begun on another host or kernel (%s; %d × %s): begin anew", begun.Host.Kernel, begun.Host.CPUs, begun.Host.CPU)
 	}
 	s.manifest, s.summary = begun, summary
@@ -162,4 +163,10 @@ func (s *study) clear(kept []string) error {
 		}
 	}
 	return errors.Join(err, s.dir.RemoveAll(results.SumsFile))
+}
+
+// inContainers reports whether the labs may be on another machine than this, so that only each run can tell which.
+func inContainers(name string) bool {
+	runtime, _ := runtimes.Get(name)
+	return runtime.Containers
 }

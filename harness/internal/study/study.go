@@ -142,13 +142,19 @@ func (s *study) record(step *results.Step, outcome *lab.Outcome, took float64) {
 		step.Findings = []string{outcome.Reason}
 		fmt.Fprintf(s.Progress, "  %s: %.200s\n", outcome.Status, plaintext.Line(strings.SplitN(outcome.Reason, "\n", 2)[0]))
 	}
-	if s.manifest.Kernel == "" {
-		if dir, err := s.dir.Inner(step.Directory); err == nil {
-			defer dir.Close()
-			if m, err := results.ReadJSON[results.Manifest](dir, results.ManifestFile, results.ManifestSchema); err == nil {
-				s.manifest.Kernel, s.manifest.Backends = m.Kernel, m.Backends
-			}
-		}
+	dir, err := s.dir.Inner(step.Directory)
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	// Only a lab that came up knows its machine, which under containers need not be this one.
+	switch m, err := results.ReadJSON[results.Manifest](dir, results.ManifestFile, results.ManifestSchema); {
+	case err != nil || m.Kernel == "":
+	case s.manifest.Kernel == "":
+		s.manifest.TakeGround(m)
+	case !sameMachine(m.Host, s.manifest.Host):
+		step.Status = results.Failed
+		step.Findings = append(step.Findings, fmt.Sprintf("it ran on another machine than the first (%s; %d × %s), so their times do not compare", m.Host.Kernel, m.Host.CPUs, m.Host.CPU))
 	}
 }
 
