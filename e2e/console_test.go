@@ -49,7 +49,8 @@ func startConsole(t testing.TB, cmd *exec.Cmd) served {
 		if !lines.Scan() {
 			t.Fatal("pq5g serve printed no link")
 		}
-		*link = lines.Text()[strings.Index(lines.Text(), "http"):]
+		_, rest, _ := strings.Cut(lines.Text(), ":")
+		*link = strings.TrimSpace(rest)
 	}
 	s.url, s.auth, _ = strings.Cut(s.link, "#token=")
 	return s

@@ -118,7 +118,7 @@ func (a *arguments) err() error { return fault.Wrap(fault.BadInput, errors.Join(
 
 // task ends the command line, which then prints JSON.
 func (a *arguments) task() (task, error) {
-	words := append(a.words, "--format=json")
+	words := append(slices.Clone(a.words), "--format=json")
 	if len(a.operands) > 0 {
 		words = slices.Concat(words, []string{"--"}, a.operands)
 	}

@@ -100,7 +100,7 @@ func converse(t *testing.T, inTLS bool) ([]Packet, Keys) {
 func TestHTTP2OfAnotherStack(t *testing.T) {
 	read := func(packets []Packet, keys Keys) (whole int, c *Connection) {
 		cs := Connections{Keys: keys, OnExchange: func(e *Exchange) {
-			if e.Request.Header(":path") == "/ue" && string(e.Request.Body) == "hello" && e.Response.Header(":status") == "201" && string(e.Response.Body) == "HELLO" {
+			if padding := e.Request.Header("padding"); (padding == "~" || padding == Elided) && e.Request.Header(":path") == "/ue" && string(e.Request.Body) == "hello" && e.Response.Header(":status") == "201" && string(e.Response.Body) == "HELLO" {
 				whole++
 			}
 		}}

@@ -58,6 +58,7 @@ func (cs *Connections) frames(c *Connection, side int, at time.Time, data []byte
 		h.frames, h.prefaced = bytes.CutPrefix(h.frames, []byte(http2.ClientPreface))
 		c.Unread = !h.prefaced
 	}
+	buffer := h.frames[:0]
 	for len(h.frames) >= header && !c.Unread {
 		size := header + int(binary.BigEndian.Uint32(h.frames)>>8)
 		if size > len(h.frames) {
@@ -66,7 +67,7 @@ func (cs *Connections) frames(c *Connection, side int, at time.Time, data []byte
 		}
 		frame := http2.FrameHeader{Type: http2.FrameType(h.frames[3]), Flags: http2.Flags(h.frames[4]), StreamID: binary.BigEndian.Uint32(h.frames[5:]) &^ (1 << 31)}
 		c.Unread = !cs.frame(c, side, at, frame, h.frames[header:size])
-		h.frames = h.frames[size:]
+		h.frames = keepRest(buffer, h.frames[size:])
 	}
 }
 
@@ -106,7 +107,7 @@ func (cs *Connections) frame(c *Connection, side int, at time.Time, f http2.Fram
 			h.table = hpack.NewDecoder(4096, nil)
 			h.table.SetAllowedMaxDynamicTableSize(maxTable)
 		}
-		fields, err := h.table.DecodeFull(h.block)
+		fields, err := h.table.DecodeFull(elide(h.block))
 		if h.block = h.block[:0]; err != nil {
 			return false
 		}

@@ -72,6 +72,7 @@ func (cs *Connections) receive(c *Connection, side int, at time.Time, data []byt
 	}
 	h := &c.halves[side]
 	h.records = append(h.records, data...)
+	buffer := h.records[:0]
 	for len(h.records) >= header && cs.wants(c) {
 		size := header + int(binary.BigEndian.Uint16(h.records[3:]))
 		if size > len(h.records) {
@@ -88,9 +89,17 @@ func (cs *Connections) receive(c *Connection, side int, at time.Time, data []byt
 			cs.frames(c, side, at, content)
 		}
 	}
-	if !cs.wants(c) {
+	if h.records = keepRest(buffer, h.records); !cs.wants(c) {
 		h.records, h.messages = nil, nil
 	}
+}
+
+// keepRest lets a buffer be used again once all of it has been read.
+func keepRest(buffer, rest []byte) []byte {
+	if len(rest) == 0 {
+		return buffer
+	}
+	return rest
 }
 
 // decrypt opens a record (RFC 8446 5.2). Where it cannot, the connection is Unread from then on.

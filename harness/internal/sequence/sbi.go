@@ -108,8 +108,8 @@ func (s *sbiFollower) draw(e *dissect.Exchange) {
 	if query, err := url.QueryUnescape(query); err == nil {
 		request.add("Query", query)
 	}
-	if token := e.Request.Header("authorization"); token != "" {
-		request.add("Access token", fmt.Sprint(len(strings.TrimPrefix(token, "Bearer ")), " bytes"))
+	if e.Request.Header("authorization") != "" {
+		request.add("Access token", "sent")
 	}
 	addBody(&request, e.Request)
 	s.chart.Messages = append(s.chart.Messages, request)
