@@ -58,7 +58,7 @@ func (b tab) another(t *testing.T) tab {
 		reading.Wait()
 	})
 	b = tab{t, ctx}
-	b.do(chromedp.EmulateViewport(1366, 768))
+	b.do(chromedp.EmulateViewport(1024, 768))
 	return b
 }
 
@@ -126,21 +126,33 @@ func (b tab) enter(selector, text string) {
 	await[bool](b, `(s, text) => [...document.querySelectorAll(s)].map(e => (e.value = text, e.dispatchEvent(new Event('input'))))`, selector, text)
 }
 
-// look checks that the page fits a laptop and two projectors. With PQ5G_SCREENSHOTS set to a folder, it saves them there.
+// screen is a size of window, and the theme in which it is pictured.
+type screen struct {
+	width, height int64
+	theme         string
+}
+
+// screens are two projectors and a laptop. make test has only the narrowest, since drawing in software is slow.
+func screens() []screen {
+	all := []screen{{1920, 1080, "dark"}, {1366, 768, "light"}, {1024, 768, "light"}}
+	if testenv.IsFull() || os.Getenv("PQ5G_SCREENSHOTS") != "" {
+		return all
+	}
+	return all[2:]
+}
+
+// look checks that the page fits each screen. With PQ5G_SCREENSHOTS set to a folder, it saves them there.
 func (b tab) look(name string) {
 	b.t.Helper()
-	for _, screen := range []struct {
-		width, height int64
-		theme         string
-	}{{1920, 1080, "dark"}, {1024, 768, "light"}, {1366, 768, "light"}} {
-		b.do(chromedp.EmulateViewport(screen.width, screen.height))
+	for _, s := range screens() {
+		b.do(chromedp.EmulateViewport(s.width, s.height))
 		if evaluate[bool](b, `() => document.documentElement.scrollWidth > innerWidth`) {
-			b.t.Errorf("%s is wider than %d pixels", name, screen.width)
+			b.t.Errorf("%s is wider than %d pixels", name, s.width)
 		}
 		if folder := os.Getenv("PQ5G_SCREENSHOTS"); folder != "" {
-			evaluate[bool](b, `theme => (document.documentElement.dataset.theme = theme, (document.querySelector('.shown') ?? document.body).scrollIntoView(), true)`, screen.theme)
+			evaluate[bool](b, `theme => (document.documentElement.dataset.theme = theme, (document.querySelector('.shown') ?? document.body).scrollIntoView(), true)`, s.theme)
 			picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
-			check(b.t, err, os.WriteFile(filepath.Join(folder, fmt.Sprintf("%s-%d.png", name, screen.width)), picture, 0o644))
+			check(b.t, err, os.WriteFile(filepath.Join(folder, fmt.Sprintf("%s-%d.png", name, s.width)), picture, 0o644))
 		}
 	}
 }
