@@ -10,6 +10,7 @@ import (
 	"pq5g/harness/internal/agent"
 	"pq5g/harness/internal/doctor"
 	"pq5g/harness/internal/host"
+	"pq5g/harness/internal/lab"
 	"pq5g/harness/internal/runtimes"
 	"pq5g/harness/internal/spec"
 	"pq5g/internal/document"
@@ -49,6 +50,12 @@ func Setup(ctx context.Context, name string, progress io.Writer) error {
 	}
 	return r.Prepare(ctx, progress)
 }
+
+// Commit is the one that this program was built from, or "unknown".
+func Commit() string { return lab.Commit() }
+
+// Nodes lists every node that a lab can have.
+func Nodes() []string { return spec.Nodes() }
 
 // Doctor says what this host can do.
 func Doctor() document.Doctor { return doctor.Examine() }

@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"pq5g/harness"
 	"pq5g/internal/fault"
 	"pq5g/internal/plaintext"
+	"pq5g/internal/release"
 )
 
 func main() {
@@ -63,9 +66,11 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "pq5g",
 		Short:         "A reproducible post-quantum 5G lab",
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.Flags().Bool("version", false, "print the version, the commit and the version of Go")
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title})
 		for _, cmd := range commands {
@@ -79,5 +84,11 @@ func newRootCommand() *cobra.Command {
 		newValidateCommand(), newDiscoverCommand(), newProbeCommand(), newBenchCommand(), newHandshakeCommand(),
 		newAlgorithmsCommand(), newPKICommand(), newWatchCommand(), linuxOnly(newCaptureCommand()), newIKECommand(), linuxOnly(newTunnelsCommand()), linuxOnly(newEmulateCommand()), newProvisionCommand())
 	group("This host:", newDoctorCommand(), newSelftestCommand(), linuxOnly(newSCTPChecksumCommand()), newSetupCommand(), newAgentCommand(), newShardCommand())
+	root.SetCompletionCommandGroupID("This host:")
+	addCompletion(root)
 	return root
+}
+
+func version() string {
+	return fmt.Sprintf("%s (commit %s, %s %s/%s)", release.Version, harness.Commit(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

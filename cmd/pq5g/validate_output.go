@@ -45,6 +45,7 @@ func validationOutputFlags(cmd *cobra.Command, text func(io.Writer, *document.Va
 	flags := cmd.Flags()
 	flags.StringVar(&o.format, "format", string(formatText), "`name` of what to print on standard output: "+strings.Join(o.names(), ", "))
 	flags.StringArrayVar(&o.out, "out", nil, "also write this `file`, in the format of its extension or as FORMAT=FILE; may be repeated")
+	completeFlag(cmd, "format", oneOf(o.names()...))
 	flags.BoolVar(&o.overwrite, "overwrite", false, "let --out replace a file")
 	return o
 }

@@ -14,16 +14,10 @@ import (
 	"pq5g/harness/internal/spec"
 )
 
-// commit is set by the Makefile.
-var commit = "unknown"
-
-// Commit is that of this build.
-func Commit() string { return commit }
-
 // NewManifest has all that is known before a lab starts.
 func NewManifest(p *plan.Plan, e *spec.Experiment, on runtimes.Runtime, started time.Time) results.Manifest {
 	m := results.Manifest{
-		Schema: results.ManifestSchema, Started: started.UTC().Truncate(time.Second), Commit: commit,
+		Schema: results.ManifestSchema, Started: started.UTC().Truncate(time.Second), Commit: Commit(),
 		Versions: roottree.Versions(roottree.Tree().Path()), Host: host.Describe(),
 		Runtime: on.Name, SoftwareEmulation: on.Emulated, Rootless: on.Name == "netns" && os.Geteuid() != 0,
 		Seed: p.Seed, Core: p.Topology.Core.Nature(), Topology: p.Topology, Experiment: e,

@@ -87,8 +87,8 @@ func (l *lab) chooseBackends(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return fmt.Errorf("choosing the back ends: %w", err)
-	case found.Commit != commit:
-		return fmt.Errorf("the image has pq5g %s, and this is %s: use an image of the same build", found.Commit, commit)
+	case found.Commit != Commit():
+		return fmt.Errorf("the image has pq5g %s, and this is %s: use an image of the same build", found.Commit, Commit())
 	case l.needsKernelSCTP() && found.Backends.SCTP != "kernel":
 		return runtimes.ErrNoSCTP
 	}
