@@ -16,7 +16,7 @@ COMMIT := $(shell git describe --always --dirty --abbrev=40 --exclude="*" 2>/dev
 LINTER_VERSION := v2.15.0
 LINTER := bin/golangci-lint-$(LINTER_VERSION)
 
-.PHONY: build cross experiment paper install setup test test-full test-packages test-objects test-tools lint bench bench-watch generate
+.PHONY: build cross dist experiment paper install setup test test-full test-packages test-objects test-tools lint bench bench-watch generate
 
 BUILD := go build -buildvcs=false -ldflags '-X pq5g/harness/internal/lab.commit=$(COMMIT)'
 BINARY := bin/pq5g$(shell go env GOEXE)
@@ -28,13 +28,20 @@ build: $(NODE_BINARY)
 	@echo building $(BINARY) >&2
 	@$(BUILD) -o $(BINARY) ./cmd/pq5g
 
-cross: $(addprefix bin/pq5g-,darwin-arm64 darwin-amd64 windows-amd64.exe linux-arm64 linux-amd64)
+TARGETS := darwin-arm64 darwin-amd64 windows-amd64.exe linux-arm64 linux-amd64
+cross: $(addprefix bin/pq5g-,$(TARGETS))
+
+# Every file has the commit's time, so one commit and one Go give the same bytes. The packages need dpkg-deb.
+SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || echo 315532800)
+dist: build cross
+	rm -rf dist
+	go run ./packaging -time $(SOURCE_DATE_EPOCH) -host $(BINARY) $(TARGETS:.exe=)
 
 # Go knows whether a binary is out of date, so make always asks it.
 .PHONY: always
 bin/pq5g-%: always
 	@echo building $@ >&2
-	@GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$(basename $*))) $(BUILD) -o $@ ./cmd/pq5g
+	@GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$(basename $*))) $(BUILD) -trimpath -o $@ ./cmd/pq5g
 
 CHOICES = $(if $(TOPO),'$(TOPO)') $(if $(RUNTIME),--runtime '$(RUNTIME)') $(if $(SIZE),--size '$(SIZE)')
 experiment: build
@@ -60,7 +67,7 @@ test: test-packages
 	$(GOTEST) -count=1 -timeout 60m ./e2e
 
 # The matrices go without the race detector, under which one SLH-DSA signature can take 25 s.
-test-full: test-packages cross
+test-full: test-packages dist
 	$(RACE) -timeout 60m $(PACKAGES)
 	PQ5G_TEST_FULL=1 $(GOTEST) -timeout 60m $(PACKAGES)
 	PQ5G_TEST_FULL=1 $(GOTEST) -count=1 -timeout 90m ./e2e
@@ -112,3 +119,4 @@ generate:
 	go test ./harness/internal/schemas -update
 	go test ./harness/internal/console -run OpenAPIMatches -update
 	go test ./validator -run Catalogue -update-catalogue
+	go test ./cmd/pq5g -run CommandsPage -update-commands
