@@ -59,7 +59,7 @@ func TestThePackageWorksInAnEmptyRoot(t *testing.T) {
 	}
 	for name, want := range map[string]string{
 		"bash-completion/completions/pq5g": "__start_pq5g", "zsh/vendor-completions/_pq5g": "#compdef pq5g",
-		"doc/pq5g/docs/labs.md": "pq5g run", "doc/pq5g/copyright": "github.com/cloudflare/circl",
+		"doc/pq5g/docs/labs.md": "pq5g run", "doc/pq5g/copyright": "The FreeType Project LICENSE",
 	} {
 		if text, err := os.ReadFile(root + "/usr/share/" + name); !strings.Contains(string(text), want) {
 			t.Errorf("%s lacks %q (%v)", name, want, err)

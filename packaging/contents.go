@@ -145,20 +145,21 @@ func licences(systems []string, arch string) (file, error) {
 	return plain(all.Bytes()), nil
 }
 
+// licenceIn reads a module's top folder, and the folder licenses that some have in it.
 func licenceIn(folder string) (all []byte, _ error) {
-	entries, err := os.ReadDir(folder)
-	if err != nil {
-		return nil, err
-	}
-	for _, entry := range entries {
-		starts := func(prefix string) bool { return strings.HasPrefix(strings.ToUpper(entry.Name()), prefix) }
-		if !entry.IsDir() && slices.ContainsFunc([]string{"LICEN", "COPYING", "NOTICE"}, starts) {
-			text, err := os.ReadFile(filepath.Join(folder, entry.Name()))
-			if err != nil {
-				return nil, err
-			}
-			all = fmt.Appendf(all, "%s\n", text)
+	module := os.DirFS(folder)
+	top, _ := fs.Glob(module, "*") // only a pattern can be wrong
+	below, _ := fs.Glob(module, "licenses/*")
+	for _, name := range slices.Concat(top, below) {
+		starts := func(prefix string) bool { return strings.HasPrefix(strings.ToUpper(name), prefix) }
+		if info, err := fs.Stat(module, name); err == nil && info.IsDir() || !slices.ContainsFunc([]string{"LICEN", "COPYING", "NOTICE"}, starts) {
+			continue
 		}
+		text, err := fs.ReadFile(module, name)
+		if err != nil {
+			return nil, err
+		}
+		all = fmt.Appendf(all, "%s\n", text)
 	}
 	if all == nil {
 		return []byte("Its top folder has no licence file.\n\n"), nil
