@@ -27,11 +27,12 @@ func benchInShards(ctx context.Context, s *shardFlags, target string, o validato
 			return nil, fault.BadInputf("--%s: %w", flag, err)
 		}
 		for i, t := range tasks {
-			t.Files[flag+".pem"], tasks[i].Args = data, append(t.Args, "--"+flag+"="+flag+".pem")
+			t.Files[flag+".pem"] = data
+			tasks[i].Args = append(tasks[i].Args, "--"+flag+"="+flag+".pem")
 		}
 	}
-	for i, t := range tasks {
-		tasks[i].Args = append(t.Args, "--", target)
+	for i := range tasks {
+		tasks[i].Args = append(tasks[i].Args, "--", target)
 	}
 	how, parts, err := fleet.Run[document.Bench](ctx, s.Options, tasks)
 	if len(parts) == 0 {

@@ -39,7 +39,7 @@ func (f *gnbFlags) callInShards(ctx context.Context, s *shardFlags, sctp string)
 			table = fmt.Appendf(table, "%s,%s,%s,%s\n", u.SUPI, u.K, u.OPc, u.SQN)
 		}
 		t.Files["subscribers.csv"] = table
-		tasks[i].Args = append(t.Args, "--subscribers=subscribers.csv", fmt.Sprint("--gnb-id=", f.id+uint32(i*f.gnbs)))
+		tasks[i].Args = append(tasks[i].Args, "--subscribers=subscribers.csv", fmt.Sprint("--gnb-id=", f.id+uint32(i*f.gnbs)))
 	}
 	s.RawSockets = sctp != "kernel"
 	how, parts, err := fleet.Run[document.Call](ctx, s.Options, tasks)
