@@ -20,6 +20,7 @@ func TestKubernetesAPI(t *testing.T) {
 	c := kubetest.APIServer(t)
 	t.Run("client", func(t *testing.T) { testClient(t, c) })
 	t.Run("discover", func(t *testing.T) { testDiscover(t, c) })
+	t.Run("external-core", func(t *testing.T) { testCoreInANamespace(t, c) })
 	t.Run("paging", func(t *testing.T) { testPaging(t, c) })
 	t.Run("chart", func(t *testing.T) { testChart(t, c) })
 	t.Run("shards", func(t *testing.T) { testShardsThatCannotStart(t, c) })

@@ -4,10 +4,10 @@ topology: qore-ipsec
 
 steps:
   - kind: validate
-  # The scanners' exit codes count what they dislike, so their last words tell that they ran. 10.5.0.11 is the AMF.
+  # The scanners' exit codes count what they dislike, so their last words tell that they ran.
   - {kind: command, name: testssl, node: scanner, where: &core [core=under-test], prints: " Done ",
-     command: [testssl, --nodns, none, --warnings, "off", --color, "0", -p, -S, -f, "10.5.0.11:8000"]}
-  - {kind: command, name: sslscan, node: scanner, where: *core, prints: Supported Server Cipher, command: [sslscan, --no-colour, "10.5.0.11:8000"]}
+     command: [testssl, --nodns, none, --warnings, "off", --color, "0", -p, -S, -f, "{sbi:amf}"]}
+  - {kind: command, name: sslscan, node: scanner, where: *core, prints: Supported Server Cipher, command: [sslscan, --no-colour, "{sbi:amf}"]}
   - {kind: probe, name: probe-amf, target: amf, where: *core}
   - {kind: probe, name: probe-smf, target: smf, where: *core}
   - {kind: probe, name: probe-nrf, target: nrf, where: *core}
@@ -21,4 +21,4 @@ sweep:
   - name: core
     cases:
       - {name: under-test}
-      - {name: baseline, set: [core.profile=free5gc]}
+      - {name: baseline, set: [core.kind=emulated, core.profile=free5gc]} # emulated, whatever is under test

@@ -32,6 +32,8 @@ type Options struct {
 	// With Resume it is a study that was cut short, and gets its remaining runs.
 	From   string
 	Resume bool
+	// ByHand loads the topology for Hold alone, which need not be one that can take the default experiment.
+	ByHand bool
 }
 
 type (
@@ -45,6 +47,7 @@ type (
 type Job struct {
 	options  study.Options
 	exercise *lab.Exercise
+	found    namespaces
 }
 
 // inputs are what a job is made from.
@@ -68,7 +71,7 @@ func Load(o Options) (*Job, error) {
 	if o.Repeats < 0 || o.Repeats > spec.MaxRepeats {
 		return nil, fault.BadInputf("--repeats is %d: want 1 to %d", o.Repeats, spec.MaxRepeats)
 	}
-	j := &Job{options: study.Options{Experiment: e, Out: cmp.Or(o.Out, "results"), Progress: cmp.Or(o.Progress, io.Discard)}}
+	j := &Job{options: study.Options{Experiment: e, Out: cmp.Or(o.Out, "results"), Progress: cmp.Or(o.Progress, io.Discard)}, found: namespaces{}}
 	if o.Resume {
 		j.options.Resume = o.From
 	}
@@ -96,6 +99,9 @@ func (j *Job) plan(in inputs, i int, c spec.Condition) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := j.found.resolve(&t.Core.Kubernetes); err != nil {
+		return nil, err
+	}
 	fitted, err := in.experiment.Experiment(t)
 	if err != nil {
 		return nil, err
@@ -117,7 +123,10 @@ func (j *Job) plan(in inputs, i int, c spec.Condition) (*Plan, error) {
 func (o Options) fromFiles() (inputs, *spec.Experiment, error) {
 	in, e := inputs{seed: o.Seed}, new(spec.Experiment)
 	var experimentErr error
-	if in.experiment, experimentErr = spec.ReadExperiment(cmp.Or(o.Experiment, "default")); experimentErr == nil {
+	if in.experiment, experimentErr = spec.ReadExperiment(cmp.Or(o.Experiment, "default")); o.ByHand {
+		in.experiment = spec.File{Path: "by-hand", Data: []byte("{schema: " + spec.ExperimentSchema + ", steps: [{kind: tunnels}]}")}
+	}
+	if experimentErr == nil {
 		var loaded *spec.Experiment
 		if loaded, experimentErr = in.experiment.Experiment(nil); experimentErr == nil {
 			e = loaded

@@ -152,3 +152,12 @@ func TestAResultOfTheFirstFormatCanBeRepeatedAndCompared(t *testing.T) {
 		t.Errorf("a name that leaves the folder gave %v", err)
 	}
 }
+
+func TestThePaperLoadsOnARealCore(t *testing.T) {
+	if _, err := LoadPaper(Options{Topology: "qore-real"}); err != nil {
+		t.Error(err)
+	}
+	if _, err := LoadPaper(Options{Topology: "free5gc-real", Set: []string{"core.oauth2=true"}}); fault.Of(err) != fault.BadInput {
+		t.Errorf("a fault of the topology left every study out: %v", err)
+	}
+}

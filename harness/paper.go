@@ -32,10 +32,18 @@ func LoadPaper(o Options) (*Paper, error) {
 		}
 		o.Topology, _ = filepath.Abs(o.Topology) // so that it can be resumed from elsewhere
 	}
+	if o.Topology != "" { // so that its own faults are not taken for a study's
+		if _, err := spec.LoadTopology(o.Topology, o.Set...); spec.Unfit(err) != "" {
+			return nil, err
+		}
+	}
 	p.Paper = results.Paper{Topology: o.Topology, Set: o.Set, Full: o.Full, Repeats: o.Repeats}
 	for _, o.Experiment = range []string{"paper-validation", "paper-handshakes", "ue-to-ue", "e2-ipsec", "pq-cost"} {
 		job, err := Load(o)
-		if err != nil {
+		if why := spec.Unfit(err); why != "" {
+			p.Studies = append(p.Studies, study.Options{Experiment: &spec.Experiment{Name: o.Experiment}, LeftOut: why})
+			continue
+		} else if err != nil {
 			return nil, fmt.Errorf("%s: %w", o.Experiment, err)
 		}
 		p.Studies = append(p.Studies, job.options)

@@ -23,7 +23,9 @@ func newUpCommand() *cobra.Command {
 	}
 	options, f := labFlags(cmd), formatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return hold(cmd, *f, func() (*harness.Job, error) { return harness.Load(options(args[0])) }, printUp)
+		o := options(args[0])
+		o.ByHand = true
+		return hold(cmd, *f, func() (*harness.Job, error) { return harness.Load(o) }, printUp)
 	}
 	return cmd
 }

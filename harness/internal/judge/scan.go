@@ -54,6 +54,9 @@ func Validate(p *plan.Plan, m *results.Measured, least document.Grade) results.V
 	var v verdict
 	seen := v.functions(p, m, least)
 	v.list(functionSights(p, m))
+	if ns := p.Topology.Core.Kubernetes.Namespace; ns != "" {
+		v.details = append(v.details, "one address of each Service was scanned; pq5g validate --namespace "+ns+" scans every pod")
+	}
 	if core := p.Topology.Core; core.Kind == spec.External && core.CA == "" {
 		v.details = append(v.details, "no chain was verified, as there is no core.ca")
 	}

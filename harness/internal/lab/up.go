@@ -30,6 +30,11 @@ func (l *lab) up(ctx context.Context) (results.Verdict, error) {
 	}
 	b := l.manifest.Backends
 	remarks := l.Plan.Remarks(b)
+	if l.Experiment == nil { // whoever asked for it sees no summary until it is down
+		for _, line := range remarks {
+			l.sayf("%s", line)
+		}
+	}
 	if l.manifest.Rootless {
 		remarks = append(remarks, "without root, in a user namespace: its buffers are smaller, so compare its times only with others of that kind")
 	}

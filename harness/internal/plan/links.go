@@ -131,4 +131,7 @@ func (p *Plan) planLinks() {
 		}
 	}
 	p.UEMTU = max(0, p.Link("n3").MTU-gtpuOverhead)
+	if t.Core.Kind == spec.External { // which signals an MTU of its own, as a rule this one
+		p.UEMTU = min(p.UEMTU, 1400)
+	}
 }

@@ -117,15 +117,33 @@ func (p *Plan) checkOutside(w *wiring, way *blueprint.Uplink) error {
 		}
 	}
 	for _, a := range slices.Concat(own[:], way.Peers, []netip.Addr{way.Via}) {
-		for _, wire := range w.wires {
-			for _, end := range wire.Ends {
-				if last := a.As16()[15]; end.Address.Contains(a) && (end.Address.Addr() == a || last == 0 || last == 255) {
-					return fault.BadInputf("%s is outside the lab, and its node %s uses that address too: give the peer, or the uplink, another", a, end.Node)
-				}
-			}
+		if user := p.userOf(w, a); user != "" {
+			return fault.BadInputf("%s is outside the lab, and %s uses that address too: give the peer, or the uplink, another", a, user)
 		}
 	}
 	return nil
+}
+
+// userOf names who in the lab has a use for an address, other than as one from outside, or is "".
+func (p *Plan) userOf(w *wiring, a netip.Addr) string {
+	for _, wire := range w.wires {
+		for _, end := range wire.Ends {
+			if last := a.As16()[15]; end.Address.Contains(a) && (end.Address.Addr() == a || last == 0 || last == 255) {
+				return "its node " + end.Node
+			}
+		}
+	}
+	for _, l := range p.Links {
+		for _, e := range l.ends() {
+			if e.Address == a && !l.Initiator.Outside && !l.Responder.Outside {
+				return "its node " + e.Node
+			}
+		}
+	}
+	if w.nodes["upf"] != nil && slices.ContainsFunc(p.pools(), func(pool netip.Prefix) bool { return pool.Contains(a) }) {
+		return "the pool of the UEs"
+	}
+	return ""
 }
 
 // Remarks says what a user must know of a lab that is up: how it is reached from outside, and what it cannot do.

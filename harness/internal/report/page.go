@@ -36,6 +36,9 @@ func (r run) writePage(w io.Writer, sections []section, c *chart) error {
 		return err
 	}
 	edges := map[string]edge{"sbi": r.sbiEdge()}
+	for _, name := range spec.LinkNames() { // an external core keeps some to itself
+		edges[name] = edge{"unknown", "not seen"}
+	}
 	for _, l := range r.Links {
 		edges[l.Name] = r.linkEdge(l)
 	}
@@ -90,7 +93,9 @@ func (r run) tiles() []tile {
 	if len(r.Plants) > 0 {
 		tiles = append(tiles, r.plantTile())
 	}
-	tiles = append(tiles, r.tunnelTile())
+	if len(r.Links) > 0 {
+		tiles = append(tiles, r.tunnelTile())
+	}
 	if len(r.Calls) > 0 {
 		ues, through := r.Calls[len(r.Calls)-1].Doc.UEs, 0
 		for _, ue := range ues {
@@ -100,7 +105,10 @@ func (r run) tiles() []tile {
 		}
 		tiles = append(tiles, tile{fmt.Sprintf("%d of %d", through, len(ues)), "UEs completed their call"})
 	}
-	if tiles = append(tiles, r.cleartextTile()); r.Attestation != nil {
+	if len(r.Links) > 0 {
+		tiles = append(tiles, r.cleartextTile())
+	}
+	if r.Attestation != nil {
 		tiles = append(tiles, r.wireTile())
 	}
 	return tiles
@@ -130,6 +138,9 @@ func (r run) cleartextTile() tile {
 	label := "N2, N3 and N4 packets in clear"
 	if r.Topology.E2.Enabled {
 		label = "N2, N3, N4 and E2 packets in clear"
+	}
+	if r.Uplink != nil {
+		label = "packets in clear between the tunnels' ends"
 	}
 	if r.Agreement == nil {
 		return tile{"unknown", label}

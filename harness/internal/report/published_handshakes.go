@@ -21,6 +21,11 @@ func (s study) handshakeTables(dir results.Dir) []section {
 		table15.Title, table15.Note, table15.tables = "Table 15: the wire against the benchmark", "Of the first run. "+table15.Note, table15.tables[:1]
 		all = append(all, table15)
 	}
+	if core := s.Topology.Core; core.Real() {
+		for i := range all {
+			all[i].Note = "Ours are of a real core, " + core.Describe() + ", and the paper's of QORE with Ed448-Dilithium3. " + all[i].Note
+		}
+	}
 	return append(all, s.table18())
 }
 
@@ -42,6 +47,9 @@ func (s study) table12() section {
 		paper, whole := sequentialInPaper(group), s.metric(0, "sequential", "handshake_ms", group)
 		client := func(name string) *float64 { return median(s.metric(0, "sequential", name, group)) }
 		server := func(name string) *float64 {
+			if name == "sign_us" && strings.HasPrefix(s.Topology.Core.Signature, "RSA") {
+				return nil
+			}
 			return median(s.metric(0, "server-side", name, observe.Pair(group, s.Topology.Core.Signature)))
 		}
 		var more *stats.Estimate
@@ -58,8 +66,8 @@ func (s study) table12() section {
 			[]cell{decimal("over_x25519_ms_paper", "Paper", -1, minus(known(paper.median), known(sequentialInPaper("X25519").median)))})...)
 	}
 	return oneTable("Table 12: the cost of one handshake", fmt.Sprintf("Medians of sequential handshakes with the UDM, signed with %s. "+
-		"Encapsulating and signing, which the paper leaves blank, are timed in the reference server with the same algorithms. "+
-		"The paper's host is another, and it does not explain a P95 near 100 ms.", s.Topology.Core.Signature), t)
+		"Encapsulating and signing, which the paper leaves blank, are timed in pq5g's reference server, where that has the same algorithms; its RSA keys are larger than a core's. "+
+		"The paper's host is another, and it does not explain a P95 near 100 ms.", cmp.Or(s.Topology.Core.Signature, "its own key")), t)
 }
 
 func (s study) table13() section {
@@ -100,9 +108,9 @@ func (s study) table13() section {
 			}
 		}
 	}
-	return oneTable("Table 13 and Figure 9: clients at once", fmt.Sprintf("Here so many handshakes are open at once, and client, server and probes share %d CPUs. "+
+	return oneTable("Table 13 and Figure 9: clients at once", fmt.Sprintf("Here so many handshakes are open at once, and %s share %d CPUs. "+
 		"The paper has 16 workers on 8 CPUs, and its plateau equals its own analytic bound. "+
-		"At the quick size, 100 and 500 clients make one handshake each, which is a burst and no steady load. The file has the other groups too.", s.Host.CPUs), t, rate, latency)
+		"At the quick size, 100 and 500 clients make one handshake each, which is a burst and no steady load. The file has the other groups too.", sharers(s.Topology.Core), s.Host.CPUs), t, rate, latency)
 }
 
 func (s study) table14() section {

@@ -7,10 +7,25 @@ import (
 	"strings"
 
 	"pq5g/harness/internal/results"
+	"pq5g/harness/internal/spec"
 	"pq5g/internal/document"
 )
 
-const byConstruction = "The core is emulated with a profile's TLS posture, so these verdicts hold by construction: they test the validator, not QORE or free5GC. "
+// standing says what a run's verdicts are evidence of.
+func (r run) standing() string {
+	if !r.Topology.Core.Real() {
+		return "The core is emulated with a profile's TLS posture, so these verdicts hold by construction: they test the validator, not QORE or free5GC. "
+	}
+	return "These verdicts are of a real core: " + r.Topology.Core.Describe() + ". "
+}
+
+// unlikeThePaper warns where a table's two sides are of different cores.
+func (r run) unlikeThePaper() string {
+	if core := r.Topology.Core; core.Real() && core.Profile != spec.QORE {
+		return r.standing() + "The paper's are of QORE. "
+	}
+	return ""
+}
 
 func (s study) validationTables(dir results.Dir) (all []section) {
 	core, inner, ok := s.firstRun(dir, s.condition("core=under-test"))
@@ -18,13 +33,13 @@ func (s study) validationTables(dir results.Dir) (all []section) {
 		return nil
 	}
 	defer inner.Close()
-	all = append(all, oneTable("Table 9: validation of each function", byConstruction+
+	all = append(all, oneTable("Table 9: validation of each function", core.standing()+
 		"Each suite has its checks passed, of those that passed or failed. pq5g has more checks than the paper, so the counts differ. "+
 		"The paper has X25519MLKEM768, in QORE's dialect, with Ed448-Dilithium3: full-pq, grade A, no mTLS.",
 		core.validated("table9", "QORE-X25519MLKEM768, Ed448-Dilithium3, full-pq, A, no mTLS", "amf", "smf", "nrf", "ausf", "udm", "udr", "pcf", "nssf")))
 	if baseline, other, ok := s.firstRun(dir, s.condition("core=baseline")); ok {
 		defer other.Close()
-		all = append(all, oneTable("Table 10: the classical baseline", byConstruction+"The paper has X25519 with ECDSA-P256: classical, grade F, no mTLS. A free5GC that is built with Go 1.26 negotiates X25519MLKEM768.",
+		all = append(all, oneTable("Table 10: the classical baseline", baseline.standing()+"The paper has X25519 with ECDSA-P256: classical, grade F, no mTLS. A free5GC that is built with Go 1.26 negotiates X25519MLKEM768.",
 			baseline.validated("table10", "X25519, ECDSA-P256, classical, F, no mTLS", "amf", "smf", "nrf")))
 	}
 	return append(all, core.table11(), core.table16(inner), core.table17())
@@ -89,7 +104,7 @@ func (r run) table11() section {
 				text("verdict_paper", "Paper", cmp.Or(severity, "not listed")), text("seen", "Seen", c.Actual))
 		}
 	}
-	return oneTable("Table 11: the UDM's deductions", "The paper's four checks, and every other that fails here. "+
+	return oneTable("Table 11: the UDM's deductions", r.unlikeThePaper()+"The paper's four checks, and every other that fails here. "+
 		"The form svc.cluster.local that the paper asks of names is Kubernetes', not that of TS 23.003.", t)
 }
 
@@ -97,12 +112,13 @@ func (r run) table11() section {
 func (r run) table16(dir results.Dir) section {
 	t := &table{name: "table16"}
 	telling := regexp.MustCompile(`(?i)KEMs offered|curves offered|sig_algs offered|Signature Algorithm|Server key size|TLSv1\.3 +\d+ bits +\S+( \(.*\))?$|^ ?TLS 1\.3  |^TLSv1\.3 +(en|dis)abled|doesn't seem|cannot be retrieved`)
+	continuation := regexp.MustCompile(`\r?\n {30,}`) // testssl.sh folds its lists
 	for _, tool := range [][3]string{
 		{"testssl", "testssl.sh", "unknown group (0x11EC); cannot parse the key share"}, {"sslscan", "sslscan", "not run; sslyze aborts the handshake"},
 	} {
 		output, _ := dir.ReadFile("raw/" + tool[0] + "/scanner.txt") // without it the cell says so
 		var lines []string
-		for line := range strings.Lines(string(output)) {
+		for line := range strings.Lines(continuation.ReplaceAllString(string(output), " ")) {
 			if line = strings.TrimRight(line, " \r\n"); telling.MatchString(line) {
 				lines = append(lines, strings.Join(strings.Fields(line), " "))
 			}
@@ -116,7 +132,7 @@ func (r run) table16(dir results.Dir) section {
 	}
 	t.add(text("tool", "Tool", "pq5g validate"), text("version", "Version", ""), text("says", "Says of the AMF", posture(r.target("amf"))),
 		text("says_paper", "Paper", "full-pq, A; Ed448Dilithium3 of 4723 bytes").wrapped())
-	return oneTable("Table 16: other scanners", "Their whole output is in the run's raw/. The paper had testssl.sh 3.0.8. Version 3.2.1 does read "+
+	return oneTable("Table 16: other scanners", r.unlikeThePaper()+"Their whole output is in the run's raw/. The paper had testssl.sh 3.0.8. Version 3.2.1 does read "+
 		"standard X25519MLKEM768 and ML-DSA-65. But neither scanner offers Ed448-Dilithium3, so a server that has nothing else refuses all their hellos. "+
 		"That signature has 3407 bytes.", t)
 }
@@ -141,6 +157,9 @@ func (r run) table17() section {
 		t.add(text("case", "Case", name), text("functions", "Functions", results.CountVerdicts(verdicts[name])), text("functions_paper", "Paper", paper),
 			text("seen", "Seen at the first", seen[name]))
 	}
-	return oneTable("Table 17: robustness", "The paper fails two cases because the server rejected them, which is the right answer. "+
-		"These are of the emulated functions' TLS stack, not QORE's.", t)
+	whose := "These are of the emulated functions' TLS stack, not QORE's."
+	if r.Topology.Core.Real() {
+		whose = cmp.Or(r.unlikeThePaper(), r.standing())
+	}
+	return oneTable("Table 17: robustness", "The paper fails two cases because the server rejected them, which is the right answer. "+whose, t)
 }

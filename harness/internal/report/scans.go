@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"pq5g/harness/internal/spec"
 	"pq5g/internal/document"
 	"pq5g/internal/stats"
 )
@@ -13,7 +14,9 @@ import (
 func (r run) validation() section {
 	t := &table{name: "validation"}
 	s := section{Title: "Validation", tables: []*table{t}, Note: `Levels follow Definition 1 of "PQC Validator". `}
-	if r.Core == "emulated" {
+	if r.Topology.Core.Real() {
+		s.Note += r.standing()
+	} else {
 		s.Note += fmt.Sprintf("This core is emulated and copies the %s posture, so these verdicts hold by construction: "+
 			"they test the validator, not a real core.", r.Topology.Core.Profile)
 	}
@@ -99,9 +102,17 @@ func (r run) bench() section {
 			from.Step, from.Doc.Target, from.Doc.Mode, from.Doc.Workers)
 	}
 	s.Note += "A time includes verifying the chain, and leaves out connecting over TCP. " +
-		"Client, server, probes and captures share this host's processors. Bytes are medians, at the client."
+		"The " + sharers(r.Topology.Core) + " share this host's processors with the captures. Bytes are medians, at the client."
 	s.tables = []*table{groups, samples}
 	return s
+}
+
+// sharers names what competes for the processors during a benchmark.
+func sharers(core spec.Core) string {
+	if core.Kind == spec.External {
+		return "client and probes (and the server, if it runs on this host)"
+	}
+	return "client, server and probes"
 }
 
 func (r run) handshakeCells(step string, result document.BenchResult, h document.Handshake) []cell {

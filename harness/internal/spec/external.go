@@ -1,12 +1,14 @@
 package spec
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
 
 	"pq5g/internal/nodeconfig"
+	"pq5g/internal/strictyaml"
 )
 
 // Running is what an external core has of its own.
@@ -38,14 +40,16 @@ type Kubernetes struct {
 	Namespace  string `json:"namespace,omitempty"`
 	Kubeconfig string `json:"kubeconfig,omitempty"`
 	Context    string `json:"context,omitempty"`
+	// ServerName is the name in a function's certificate, with {service}, {namespace} and {nf}. By default it is the Service's.
+	ServerName string `json:"server_name,omitempty"`
 	// Found is written by pq5g, anew whenever the topology is loaded.
 	Found []Endpoint `json:"found,omitempty"`
 }
 
-// Known lists the functions of an external core. One that is listed replaces one of its name that was found.
+// Known lists the functions of an external core. One that is listed replaces those found with either of its names.
 func (r Running) Known() []Endpoint {
 	listed := func(e Endpoint) bool {
-		return slices.ContainsFunc(r.Endpoints, func(own Endpoint) bool { return own.Name == e.Name })
+		return slices.ContainsFunc(r.Endpoints, func(own Endpoint) bool { return own.Name == e.Name || own.ServerName == e.ServerName })
 	}
 	return slices.Concat(r.Endpoints, slices.DeleteFunc(slices.Clone(r.Kubernetes.Found), listed))
 }
@@ -137,12 +141,27 @@ func (t *Topology) checkExternal(ck *checker) {
 }
 
 func (r *Running) checkEndpoints(c *checker) {
-	if k := r.Kubernetes; k.Namespace != "" || k.Kubeconfig+k.Context != "" {
+	if k := r.Kubernetes; k.Namespace != "" || k.Kubeconfig+k.Context+k.ServerName != "" {
 		c.matches("core.kubernetes.namespace", k.Namespace, `^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`, "the name of a namespace")
 	}
 	r.Kubernetes.Found = nil
-	for i := range r.Endpoints {
-		e, path := &r.Endpoints[i], fmt.Sprintf("core.endpoints.%d", i)
+	checkEndpoints(c, "core.endpoints", r.Endpoints)
+}
+
+// CheckFound holds what a cluster said to the rules for what a user writes.
+func CheckFound(found []Endpoint) error {
+	src, err := strictyaml.Decode("the cluster", []byte("{}"), new(struct{}))
+	if err != nil {
+		return err
+	}
+	c := &checker{src: src}
+	checkEndpoints(c, "core.kubernetes.found", found)
+	return errors.Join(c.faults...)
+}
+
+func checkEndpoints(c *checker, key string, all []Endpoint) {
+	for i := range all {
+		e, path := &all[i], fmt.Sprintf("%s.%d", key, i)
 		e.Name, e.ServerName = strings.ToLower(e.Name), strings.ToLower(e.ServerName)
 		c.name(path+".name", e.Name)
 		if e.Address == "" {
@@ -152,7 +171,7 @@ func (r *Running) checkEndpoints(c *checker) {
 		if e.ServerName != "" {
 			c.matches(path+".server_name", e.ServerName, `^([a-z0-9-]{1,63}\.)*[a-z][a-z0-9-]{0,62}$`, "a host's name")
 		}
-		for _, earlier := range r.Endpoints[:i] {
+		for _, earlier := range all[:i] {
 			switch {
 			case earlier.Name == e.Name:
 				c.failf(path+".name", "an earlier endpoint is named %s; call a replica %[1]s-2", e.Name)
@@ -190,7 +209,7 @@ func (u Uplink) Own() (all [UplinkAddresses]netip.Addr) {
 
 func (t *Topology) checkUplink(c *checker) {
 	u, external := &t.Uplink, t.Core.Kind == External
-	if *u == (Uplink{}) && !external {
+	if *u == (Uplink{}) && !external || !t.Core.Real() && t.Core.Kind != Emulated { // an unknown kind is fault enough
 		return
 	}
 	c.address("uplink.address", &u.Address, noPort)

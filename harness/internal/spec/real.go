@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"pq5g/internal/nodeconfig"
 )
@@ -26,6 +27,21 @@ func (c Core) Nature() string {
 		return "real"
 	}
 	return Emulated
+}
+
+// Describe names a real core for people.
+func (c Core) Describe() string {
+	if c.Kind == External {
+		return "one that was running outside the lab"
+	}
+	text := fmt.Sprintf("%s from the images of %s", map[string]string{Free5GC: "free5GC", QORE: "QORE"}[c.Profile], c.Version)
+	if c.Images != (Images{}) {
+		text += ", some of them replaced"
+	}
+	if len(c.Env) > 0 {
+		text += ", with " + strings.Join(c.Env, " ")
+	}
+	return text
 }
 
 // UnfitError marks a fault that only says that something cannot be done to a real core.

@@ -11,8 +11,11 @@ import (
 
 	"pq5g/harness/internal/host"
 	"pq5g/harness/internal/lab"
+	"pq5g/harness/internal/plan"
 	"pq5g/harness/internal/results"
+	"pq5g/harness/internal/runtimes"
 	"pq5g/internal/fault"
+	"pq5g/internal/plaintext"
 )
 
 // Paper is several studies with one report.
@@ -26,13 +29,7 @@ type Paper struct {
 
 // Run goes on after a study that fails. It returns an Outcome whenever there is a result directory.
 func (p Paper) Run(ctx context.Context) (*lab.Outcome, error) {
-	first := p.Studies[0].Conditions[0].Plan
-	var labs []lab.Options
-	for _, o := range p.Studies {
-		o.Progress = p.Progress
-		labs = append(labs, o.labs()...)
-	}
-	runtime, err := lab.Prepare(ctx, labs...)
+	first, runtime, err := p.prepare(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -47,6 +44,28 @@ func (p Paper) Run(ctx context.Context) (*lab.Outcome, error) {
 		s.conclude(nil)
 	}
 	return s.finish(cause, "pq5g paper")
+}
+
+// prepare returns the first lab's plan. Once a study can run, it leaves out those that fail only for a real AMF's SCTP.
+func (p Paper) prepare(ctx context.Context) (first *plan.Plan, runtime runtimes.Runtime, err error) {
+	for i, o := range p.Studies {
+		if o.Progress = p.Progress; o.LeftOut != "" {
+			continue
+		}
+		ready, err := lab.Prepare(ctx, o.labs()...)
+		switch own := o.Conditions[0].Plan; {
+		case err == nil:
+			first, runtime = cmp.Or(first, own), ready
+		case first != nil && ctx.Err() == nil && own.NeedsKernelSCTP(o.Experiment):
+			p.Studies[i].LeftOut = err.Error()
+		default:
+			return nil, runtime, err
+		}
+	}
+	if first == nil {
+		return nil, runtime, fault.BadInputf("no study can run on this core; for the first, %s", p.Studies[0].LeftOut)
+	}
+	return first, runtime, nil
 }
 
 func (p Paper) begin(s *study) error {
@@ -74,6 +93,11 @@ func (p Paper) runAll(ctx context.Context, s *study) error {
 	for i, o := range p.Studies {
 		step := &s.summary.Steps[i]
 		if step.Status == results.Passed || step.Status == results.Failed {
+			continue
+		}
+		if o.LeftOut != "" {
+			step.Status, step.Result = results.Skipped, o.LeftOut
+			fmt.Fprintf(p.Progress, "\n%s is left out: %s\n", step.Name, plaintext.Line(o.LeftOut))
 			continue
 		}
 		fmt.Fprintf(p.Progress, "\n%s (%d of %d)\n", step.Name, i+1, len(p.Studies))

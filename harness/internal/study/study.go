@@ -38,6 +38,8 @@ type Options struct {
 	// Resume is the directory of a study to go on with, in place of a new one in Out.
 	Resume   string
 	Progress io.Writer
+	// LeftOut says why a Paper goes without this study, whose Experiment then needs only its name.
+	LeftOut string
 }
 
 // Order has each condition once in each repeat, shuffled anew, so that a drift of the host falls on all alike.
@@ -218,7 +220,7 @@ func (s *study) judge() error {
 
 func (s *study) conclude(reasons []string) {
 	for _, step := range s.summary.Steps {
-		if step.Status != results.Passed {
+		if step.Status != results.Passed && step.Status != results.Skipped {
 			reasons = append(reasons, fmt.Sprintf("%s %s: %s", step.Name, step.Status, strings.Join(step.Findings, "\n  ")))
 		}
 	}
