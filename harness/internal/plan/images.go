@@ -55,7 +55,8 @@ func (p *Plan) family() free5gc.Family {
 	return free5gc.Upstream
 }
 
-// planImages starts the database, fills it, and starts the UPF and the NRF before the functions that call those.
+// planImages starts the database, fills it, and starts the UPF and then each function in turn. All at once, on a slow
+// processor, they would outlast their own timeouts at the NRF and try again for ever.
 func (p *Plan) planImages() error {
 	core := p.Topology.Core
 	if core.Kind != spec.FromImages {
@@ -69,7 +70,11 @@ func (p *Plan) planImages() error {
 		"pq5g", "provision", "--config", inNode(nodeFile), "--url", settings.Database, "--layout", core.Profile, "--timeout", "60s",
 	}})
 	p.Prelude = []Process{mongod(), {Name: "provision", Command: provision}}
-	for _, role := range append(spec.SBIRoles(), "upf") {
+	if i := slices.IndexFunc(p.Services, func(s Process) bool { return s.Node == "upf" }); i >= 0 {
+		p.Prelude = append(p.Prelude, p.Services[i])
+		p.Services = slices.Delete(p.Services, i, i+1)
+	}
+	for _, role := range append([]string{"upf"}, spec.SBIRoles()...) {
 		if core.Image(role) == "" {
 			continue
 		}
@@ -84,15 +89,8 @@ func (p *Plan) planImages() error {
 			cert, key := free5gc.Credentials(role)
 			p.Copies = append(p.Copies, Copy{path.Join(role, cert), role + "/sbi.crt"}, Copy{path.Join(role, key), role + "/sbi.key"})
 		}
-		p.Services = append(p.Services, p.packaged(role))
+		p.Prelude = append(p.Prelude, p.packaged(role))
 	}
-	early := func(s Process) bool { return s.Node == "upf" || s.Node == "nrf" }
-	for _, s := range p.Services {
-		if early(s) {
-			p.Prelude = append(p.Prelude, s)
-		}
-	}
-	p.Services = slices.DeleteFunc(p.Services, early)
 	return addJSON(p, database+"/"+nodeFile, nodeconfig.Node{Schema: nodeconfig.Schema, Network: p.Topology.Network, UDR: &nodeconfig.UDR{Subscribers: p.subscribers()}})
 }
 
