@@ -95,11 +95,12 @@ func (p *Plan) planImages() error {
 }
 
 // mongod keeps its files in memory, so it must not set hundreds of megabytes aside for them.
+// It must not log slow commands either, since it would quote the subscribers' keys in them.
 func mongod() Process {
 	return Process{Name: database, Ready: "Waiting for connections", Command: blueprint.Command{Node: database, InImage: true, Argv: []string{
 		"mongod", "--dbpath", "/tmp", "--bind_ip", databaseAddress().String(), "--nounixsocket", "--quiet",
 		"--wiredTigerCacheSizeGB", "0.25", "--wiredTigerEngineConfigString", "log=(prealloc=false,file_max=10MB)",
-		"--setParameter", "diagnosticDataCollectionEnabled=false",
+		"--slowOpSampleRate", "0", "--setParameter", "diagnosticDataCollectionEnabled=false",
 	}}}
 }
 

@@ -79,6 +79,12 @@ func TestTheDatabaseIsOffTheSwitch(t *testing.T) {
 	}
 }
 
+func TestTheDatabaseLogsNoSlowCommands(t *testing.T) {
+	if line := planOf(t, "free5gc-real", 1).Prelude[0].Line(); !strings.Contains(line, "--slowOpSampleRate 0 ") {
+		t.Errorf("its log would quote the subscribers' keys: %s", line)
+	}
+}
+
 func TestOnlyARealAMFThatTakesCallsNeedsKernelSCTP(t *testing.T) {
 	for _, c := range []struct {
 		topology, experiment string
