@@ -35,7 +35,7 @@ func (l Lab) Compose() ([]byte, error) {
 func (l Lab) service(c container) types.ServiceConfig {
 	s := types.ServiceConfig{ContainerSpec: types.ContainerSpec{
 		Image: c.image, Entrypoint: c.command, User: "0:0",
-		CapDrop: []string{"ALL"}, CapAdd: c.capabilities, SecurityOpt: []string{"no-new-privileges:true", "label=disable"}, // SELinux would keep them from the hub's socket
+		CapDrop: []string{"ALL"}, CapAdd: c.capabilities, SecurityOpt: []string{"no-new-privileges=true", "label=disable"}, // SELinux would keep them from the hub's socket
 		Tmpfs: []string{"/run", "/tmp:exec"}, Volumes: composeVolumes(c.volumes()),
 		StopGracePeriod: new(types.Duration(l.grace())),
 	}}
