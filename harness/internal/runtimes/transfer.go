@@ -108,12 +108,13 @@ func (i *Instance) collect(ctx context.Context, root *os.Root) error {
 func unpack(root *os.Root, archive io.Reader) error {
 	for r := tar.NewReader(archive); ; {
 		h, err := r.Next()
-		if errors.Is(err, io.EOF) {
+		switch {
+		case errors.Is(err, io.EOF):
 			_, err = io.Copy(io.Discard, archive) // its padding
 			return err
-		} else if err != nil {
+		case err != nil:
 			return err
-		} else if h.Typeflag != tar.TypeReg {
+		case h.Typeflag != tar.TypeReg:
 			continue
 		}
 		if err := root.MkdirAll(path.Dir(h.Name), 0o755); err != nil {
