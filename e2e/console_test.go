@@ -220,6 +220,16 @@ func TestConsoleCancelsAndLimitsLabs(t *testing.T) {
 	u.pq5g(0, "verify", "results/"+run.Run)
 	contains(t, s.ask("GET", "/runs?limit=1", "", http.StatusOK), `"status": "interrupted"`)
 
+	// A study is followed live, and counts as one lab.
+	study := s.start("run", `{"repeats": 2, "set": {"ues.count": "10000", "ues.concurrency": "1"}}`)
+	for study.Run == "" && study.Status == "running" {
+		study = parse[consoleJob](t, s.ask("GET", "/jobs/"+study.ID+"?wait=1", "", http.StatusOK))
+	}
+	contains(t, s.ask("GET", "/runs/latest", "", http.StatusOK), `"status": "running"`, `"id": "`+study.Run+`"`)
+	contains(t, s.ask("GET", "/labs", "", http.StatusOK), `"busy": true`, `"busy": false`)
+	s.ask("POST", "/jobs/"+study.ID+"/cancel", "", http.StatusOK)
+	s.ends(study, "cancelled")
+
 	// A lab outlives its console, and the next one finds it.
 	s.stop()
 	s = startConsole(t, u.command())

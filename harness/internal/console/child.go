@@ -16,8 +16,11 @@ import (
 	"pq5g/internal/plaintext"
 )
 
-// patience is how long a cancelled job has to save what it measured, before it is killed.
-const patience = time.Minute
+// These are how long a cancelled job has to save what it measured, before it is killed. A lab must also remove its containers.
+const (
+	patience    = time.Minute
+	labPatience = 15 * time.Minute
+)
 
 // capped keeps up to maxOutput bytes, and drops the rest so that the writer never blocks.
 type capped struct {
@@ -32,14 +35,17 @@ func (c *capped) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// runChild runs pq5g, and passes each line of its standard error to say. Unless there is an error, there is an exit code.
+// runChild runs pq5g, and passes each line of its standard error to say, and an empty one at its start and at each tick.
+// Unless there is an error, there is an exit code.
 func runChild(ctx context.Context, program string, t task, say func(pid int, line string)) (output []byte, code *int, err error) {
 	// The child hears of the console's death through the thread that started it, so that must not end sooner.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var stdout capped
 	cmd := exec.CommandContext(ctx, program, t.args...)
-	cmd.WaitDelay, cmd.Stdout = patience, &stdout
+	if cmd.WaitDelay, cmd.Stdout = patience, &stdout; t.startsLab {
+		cmd.WaitDelay = labPatience
+	}
 
 	var feeding sync.WaitGroup
 	defer feeding.Wait()
@@ -65,13 +71,14 @@ func runChild(ctx context.Context, program string, t task, say func(pid int, lin
 	if err != nil {
 		return nil, nil, err
 	}
-	for lines := bufio.NewReaderSize(stderr, 4096); ; { // a longer line comes in pieces
-		line, _, err := lines.ReadLine()
-		if err != nil {
-			break
-		}
-		if len(bytes.TrimSpace(line)) > 0 {
-			say(cmd.Process.Pid, plaintext.Line(string(line)))
+	lines, ticks := make(chan string), time.Tick(tick)
+	feeding.Go(func() { readLines(stderr, lines) })
+	for line, more := "", true; more; {
+		say(cmd.Process.Pid, line)
+		select {
+		case line, more = <-lines:
+		case <-ticks:
+			line = ""
 		}
 	}
 	err = cmd.Wait()
@@ -82,4 +89,18 @@ func runChild(ctx context.Context, program string, t task, say func(pid int, lin
 		return nil, code, fmt.Errorf("its result has more than %d MiB", maxOutput>>20)
 	}
 	return stdout.data, code, nil
+}
+
+// readLines leaves out the empty ones. A long one comes in pieces.
+func readLines(from io.Reader, to chan<- string) {
+	defer close(to)
+	for lines := bufio.NewReaderSize(from, 4096); ; {
+		line, _, err := lines.ReadLine()
+		if err != nil {
+			return
+		}
+		if len(bytes.TrimSpace(line)) > 0 {
+			to <- plaintext.Line(string(line))
+		}
+	}
 }

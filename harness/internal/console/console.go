@@ -30,6 +30,8 @@ const (
 	maxOutput  = 64 << 20
 	maxLog     = 500 // lines
 	maxJobTime = 6 * time.Hour
+	// operatorStreams is how many of the streams a class cannot take.
+	operatorStreams = 10
 	// maxReaders is how many requests may decode a run at once. The others wait.
 	maxReaders = 2
 )

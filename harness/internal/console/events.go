@@ -28,6 +28,9 @@ type stream struct {
 }
 
 func (c *console) openStream(w http.ResponseWriter, r *http.Request) (s *stream, done func(), err error) {
+	if len(c.streams) >= maxStreams-operatorStreams && c.guard.role(r) != Operator {
+		return nil, nil, refuse(http.StatusTooManyRequests, "%d streams are open, which is the limit for those who watch", maxStreams-operatorStreams)
+	}
 	select {
 	case c.streams <- struct{}{}:
 	default:
@@ -78,7 +81,7 @@ func (s *stream) wait(changed <-chan struct{}) bool {
 }
 
 func (c *console) streamState(w http.ResponseWriter, r *http.Request) error {
-	id := r.URL.Query().Get("run")
+	id := c.folder.resolve(r.URL.Query().Get("run"))
 	if id != "" {
 		if _, err := c.run(id); err != nil {
 			return err

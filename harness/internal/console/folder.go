@@ -32,6 +32,8 @@ type folder struct {
 
 	mu      sync.Mutex
 	entries map[string]cachedEntry
+	// idle says of each lab's run that was asked about whether it has no experiment.
+	idle map[string]bool
 }
 
 func openFolder(path string) (*folder, error) {
@@ -45,7 +47,7 @@ func openFolder(path string) (*folder, error) {
 	if info, err := os.Stat(path); err == nil && !info.IsDir() || errors.Is(err, syscall.ENOTDIR) {
 		return nil, fault.BadInputf("--results: %s is no folder", path)
 	}
-	f := &folder{path: path, readers: make(chan struct{}, maxReaders)}
+	f := &folder{path: path, readers: make(chan struct{}, maxReaders), idle: map[string]bool{}}
 	if err = host.Caller().MkdirAll(path); err == nil {
 		if f.root, err = os.OpenRoot(path); err != nil {
 			return nil, fault.BadInputf("--results: %w", err)
@@ -92,6 +94,36 @@ func (f *folder) open(id string) (results.Dir, error) {
 		}
 	}
 	return results.Dir{}, refuse(http.StatusNotFound, "there is no run %.200q", id)
+}
+
+// resolve gives the run to which a link such as latest leads now.
+func (f *folder) resolve(id string) string {
+	if f.root != nil && validRunID.MatchString(id) {
+		if target, err := f.root.Readlink(id); err == nil && validRunID.MatchString(target) {
+			return target
+		}
+	}
+	return id
+}
+
+// staysUp reports whether a run is that of pq5g up.
+func (f *folder) staysUp(id string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if known, ok := f.idle[id]; ok {
+		return known
+	}
+	dir, err := f.open(id)
+	if err != nil {
+		return false
+	}
+	defer dir.Close()
+	m, err := results.ReadJSON[results.Manifest](dir, results.ManifestFile, results.ManifestSchema)
+	if err != nil {
+		return false
+	}
+	f.idle[id] = m.Experiment == nil
+	return f.idle[id]
 }
 
 // turn waits until this request may decode a run. It returns what ends its turn.

@@ -68,7 +68,7 @@ type task struct {
 	// lab is the one that it works in.
 	lab                Lab
 	startsLab, endsLab bool
-	// heard gets each line of the log, and ended the output. Both may add to the job, and may be nil.
+	// heard gets each line of the log, and an empty one at each tick. ended gets the output. Both may add to the job, and may be nil.
 	heard func(j *Job, pid int, line string)
 	ended func(j *Job, output []byte)
 }
@@ -77,6 +77,7 @@ type task struct {
 type active struct {
 	task
 	job       Job
+	pid       int
 	cancel    context.CancelFunc
 	cancelled bool
 }
@@ -146,7 +147,7 @@ func (js *jobs) admit(t task, labs []Lab) error {
 	}
 	count := len(labs)
 	for _, a := range js.active {
-		if a.startsLab && !slices.ContainsFunc(labs, func(l Lab) bool { return l.Name == a.job.Lab }) {
+		if a.startsLab && !slices.ContainsFunc(labs, func(l Lab) bool { return l.Name == a.job.Lab && a.job.Run == l.Run || l.startedBy(a.pid) }) {
 			count++
 		}
 		if t.lab.Name != "" && a.lab.Name == t.lab.Name && (a.endsLab || !t.endsLab) {
@@ -166,12 +167,14 @@ func (js *jobs) run(ctx context.Context, a *active) {
 	defer a.cancel()
 	job := a.job // this goroutine alone changes it, and publishes copies
 	say := func(pid int, line string) {
-		job.Log, job.Progress = append(job.Log[max(0, len(job.Log)+1-maxLog):], line), strings.TrimSpace(line)
-		job.Lines++
+		if line != "" {
+			job.Log, job.Progress = append(job.Log[max(0, len(job.Log)+1-maxLog):], line), strings.TrimSpace(line)
+			job.Lines++
+		}
 		if a.heard != nil && pid != 0 {
 			a.heard(&job, pid, line)
 		}
-		js.change(func() { a.job = job })
+		js.change(func() { a.job, a.pid = job, cmp.Or(pid, a.pid) })
 	}
 	output, code, err := runChild(ctx, js.program, a.task, say)
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {

@@ -8,8 +8,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
+	"pq5g/harness/internal/host"
 	"pq5g/harness/internal/plan"
+	"pq5g/harness/internal/registry"
 	"pq5g/harness/internal/results"
 	"pq5g/harness/internal/spec"
 	"pq5g/internal/suggest"
@@ -29,7 +32,24 @@ type Lab struct {
 	State    string `json:"state" jsonschema:"starting, up or killed"`
 	Topology string `json:"topology"`
 	Run      string `json:"run" jsonschema:"The ID of its result directory"`
-	owner    int
+	// Busy keeps the page from ending an experiment by mistake.
+	Busy  bool `json:"busy" jsonschema:"It is an experiment's, or has yet to say"`
+	owner int
+}
+
+// startedBy reports whether a process owns the lab, or as pq5g up has left it to a child.
+func (l Lab) startedBy(pid int) bool { return pid != 0 && (l.owner == pid || parentOf(l.owner) == pid) }
+
+// labs lists those whose results are in the folder.
+func (c *console) labs() []Lab {
+	labs := []Lab{}
+	records, _ := registry.List(host.Caller()) // a job would report why that does not work
+	for _, r := range records {
+		if id := c.folder.idOf(r.Results); id != "" {
+			labs = append(labs, Lab{r.Name, string(r.State), r.Topology, id, r.State != registry.Killed && !c.folder.staysUp(id), r.Owner})
+		}
+	}
+	return labs
 }
 
 func (c *console) lab(name string) (Lab, error) {
@@ -100,17 +120,17 @@ func (r UpRequest) lab(c *console, a *arguments, experiment string) (task, error
 	if err := c.Check(r.Topology, experiment, set); err != nil {
 		return t, refusal{http.StatusBadRequest, err}
 	}
-	if c.noLabs != "" {
+	if c.folder.readOnly != nil || c.noLabs != "" && cmp.Or(r.Runtime, "netns") == "netns" { // another runtime's job says what it lacks
 		return t, refuse(http.StatusConflict, "labs cannot be started: %s", c.noLabs)
 	}
 	t.title, t.startsLab, t.heard, t.ended = strings.TrimSpace(r.Topology+" "+experiment), true, c.findLab, c.findResults
 	return t, nil
 }
 
-// findLab looks for the lab that a job's process owns, or that of pq5g up has left to a child.
+// findLab looks for the lab that a job's process has started.
 func (c *console) findLab(j *Job, pid int, _ string) {
 	for _, l := range c.labs() {
-		if l.owner == pid || parentOf(l.owner) == pid {
+		if l.startedBy(pid) {
 			j.Lab = l.Name
 			j.Run, _, _ = strings.Cut(l.Run, nesting) // of a study, the study
 		}
@@ -195,5 +215,8 @@ func (r StepRequest) task(c *console) (task, error) {
 		title += " " + step.Target
 	}
 	process := p.Commands(step)[0].With(m.Backends)
+	if m.SoftwareEmulation {
+		process = process.Stretched(func(d time.Duration) time.Duration { return plan.EmulationSlowdown * d })
+	}
 	return task{title: title, args: append([]string{"exec", "--lab=" + l.Name, process.Node, "--"}, process.Argv...), lab: l}, nil
 }

@@ -158,6 +158,7 @@ func (c *console) listRuns(r *http.Request) (Runs, error) {
 }
 
 func (c *console) run(id string) (Run, error) {
+	id = c.folder.resolve(id)
 	mark := c.live() // first, so that a run which ends meanwhile is never taken for interrupted
 	dir, err := c.folder.open(id)
 	if err != nil {

@@ -90,7 +90,7 @@ func TestNothingOutsideTheResultsIsRead(t *testing.T) {
 	if policy := page.header.Get("Content-Security-Policy"); page.status != 200 || !strings.HasPrefix(policy, "sandbox") || strings.Contains(policy, "script") {
 		t.Errorf("a run's page: %d, with the policy %q", page.status, policy)
 	}
-	s.as("").fetch("GET", strings.Replace(run.FilesURL, "/latest/", "/study/", 1)+"summary.json", "").refused(401, "not for that run")
+	s.as("").fetch("GET", strings.Replace(run.FilesURL, "/result/", "/study/", 1)+"summary.json", "").refused(401, "not for that run")
 }
 
 // BenchmarkRunList lists 1,000 runs: at first, again, and beside a plain reading of the files that the list is made from.

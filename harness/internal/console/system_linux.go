@@ -49,21 +49,6 @@ func whyNoLabs(f *folder) string {
 	return strings.Join(lacks, "; ")
 }
 
-// labs lists those whose results are in the folder.
-func (c *console) labs() []Lab {
-	labs := []Lab{}
-	if c.noLabs != "" {
-		return labs
-	}
-	records, _ := registry.List(host.Caller()) // it worked at the start, and a job would report why it no longer does
-	for _, r := range records {
-		if id := c.folder.idOf(r.Results); id != "" {
-			labs = append(labs, Lab{r.Name, string(r.State), r.Topology, id, r.Owner})
-		}
-	}
-	return labs
-}
-
 func parentOf(pid int) int {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // a process that has gone has no parent
 	_, rest, _ := strings.Cut(string(status), "\nPPid:")

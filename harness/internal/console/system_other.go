@@ -19,8 +19,6 @@ func adopt(cmd *exec.Cmd) error {
 	return nil
 }
 
-func whyNoLabs(*folder) string { return "a lab needs Linux" }
-
-func (c *console) labs() []Lab { return []Lab{} }
+func whyNoLabs(*folder) string { return "the runtime netns needs Linux" }
 
 func parentOf(int) int { return 0 }

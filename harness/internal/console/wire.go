@@ -85,9 +85,17 @@ func (c *console) sequence(r *http.Request) (sequence.Chart, error) {
 	if err != nil {
 		return sequence.Chart{}, err
 	}
-	chart, err := c.charts.get(r.Context(), c.folder, r.PathValue("run"), fmt.Sprint(n), false, func(dir results.Dir, m *results.Manifest) sequence.Chart {
-		return sequence.Read(dir.FS(), m, n)
-	})
+	read := func(n int) (sequence.Chart, error) {
+		return c.charts.get(r.Context(), c.folder, r.PathValue("run"), fmt.Sprint(n), false, func(dir results.Dir, m *results.Manifest) sequence.Chart {
+			return sequence.Read(dir.FS(), m, n)
+		})
+	}
+	chart, err := read(max(-1, min(n, 1))) // which is kept, so that a number beyond the last costs no decoding
+	if chart.UEs < max(n, -n) {
+		chart.UE = 0
+	} else if max(n, -n) > 1 {
+		chart, err = read(n)
+	}
 	if err == nil && chart.UE == 0 && chart.UEs > 0 {
 		err = refuse(http.StatusNotFound, "ue: the captures have %d registrations, so want 1 to %[1]d or -1 to -%[1]d", chart.UEs)
 	}

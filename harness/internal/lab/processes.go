@@ -202,7 +202,7 @@ func (l *lab) stop(processes []*running) {
 // patience stretches a time limit for an emulated processor.
 func (l *lab) patience(d time.Duration) time.Duration {
 	if l.runtime.Emulated {
-		return 10 * d
+		return plan.EmulationSlowdown * d
 	}
 	return d
 }

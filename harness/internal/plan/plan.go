@@ -86,6 +86,9 @@ func (p Process) With(b document.Backends) Process {
 	return p
 }
 
+// EmulationSlowdown multiplies the time limits where the processor is emulated in software.
+const EmulationSlowdown = 10
+
 // Stretched returns one of pq5g's own commands with its time limits changed.
 func (p Process) Stretched(stretch func(time.Duration) time.Duration) Process {
 	p.Argv = slices.Clone(p.Argv)

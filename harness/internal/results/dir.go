@@ -96,6 +96,14 @@ func (d Dir) Write(name string, write func(io.Writer) error) error {
 	return d.Rename(name+".part", name)
 }
 
+// ReadFile refuses what is no regular file, such as a pipe, on which it would wait for ever.
+func (d Dir) ReadFile(name string) ([]byte, error) {
+	if info, err := d.Stat(name); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is no regular file", name)
+	}
+	return d.Root.ReadFile(name)
+}
+
 // WriteJSON saves a document.
 func WriteJSON[T any](d Dir, name string, doc T) error {
 	return d.Write(name, func(w io.Writer) error {

@@ -127,8 +127,9 @@ func (f *follower) link(name string) plan.Link {
 // they need not come in order. Once visit reports false, it goes on with the next file.
 func (f *follower) eachPacket(link string, visit func(dissect.Packet) bool) {
 	l, files := f.link(link), []string{plan.PcapPath(link)}
-	if !f.Has(files[0]) {
-		files = []string{path.Join(plan.PartsDir, l.Initiator.Node, plan.InnerPcap), path.Join(plan.PartsDir, l.Responder.Node, plan.InnerPcap)}
+	parts := []string{path.Join(plan.PartsDir, l.Initiator.Node, plan.InnerPcap), path.Join(plan.PartsDir, l.Responder.Node, plan.InnerPcap)}
+	if slices.ContainsFunc(parts, f.Has) { // what was joined meanwhile is only a snapshot
+		files = parts
 	}
 	for _, file := range files {
 		for p := range f.Packets(file) {

@@ -65,6 +65,7 @@ func (r *reading) sbi() (links []Link) {
 			}
 		}
 		l.explainTLS(s, t.plain)
+		l.noteRefusal(t.sessions)
 		links = append(links, l)
 	}
 	return links

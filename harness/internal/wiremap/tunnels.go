@@ -43,6 +43,7 @@ func (r *reading) tunnels() []Link {
 			return s.Protocol != document.ProtocolIKEv2 || !fromDaemon(s) || !between(p, plan.Host(s.Client), plan.Host(s.Server))
 		})
 		l.explainTunnel(l.weigh(sessions, func(document.Session) Protection { return Hybrid }), p.Protocol)
+		l.noteRefusal(sessions)
 		links = append(links, l)
 	}
 	return links

@@ -222,3 +222,15 @@ func (l *Link) explainWeak(s *document.Session) {
 		l.Explanation += fmt.Sprintf(" Of %d key exchanges, %d were post-quantum.", l.Sessions.PostQuantum+l.Sessions.Classical, l.Sessions.PostQuantum)
 	}
 }
+
+// noteRefusal marks a link that once agreed on keys, but whose latest attempt was refused.
+func (l *Link) noteRefusal(sessions []document.Session) {
+	for _, s := range slices.Backward(sessions) {
+		if s.PostQuantum != nil || l.Protection == Refused || l.Protection == Cleartext {
+			return
+		} else if s.Refusal != "" {
+			l.Suspect, l.Explanation = true, fmt.Sprintf("The %s refused the latest attempt with %s. Before that: %s", title(l.To), s.Refusal, l.Explanation)
+			return
+		}
+	}
+}

@@ -30,6 +30,7 @@ func TestOnlyEvidenceMarksALink(t *testing.T) {
 		"a fallback stays seen": {session("500", fallback) + session("500", modest), Classical, true, "chose X25519"},
 		"nothing offered":       {session("500", modest), Classical, false, "nothing post-quantum"},
 		"a prober's offer":      {session("500", hybrid) + session("40000", fallback), Hybrid, false, ""},
+		"refused of late":       {session("500", hybrid) + session("500", `"refusal":"NO_PROPOSAL_CHOSEN"`), Hybrid, true, "refused the latest"},
 		"refused":               {session("500", `"refusal":"NO_PROPOSAL_CHOSEN"`), Refused, true, "NO_PROPOSAL_CHOSEN"},
 	} {
 		folder := t.TempDir()

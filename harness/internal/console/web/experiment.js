@@ -24,7 +24,7 @@ export function experimentPage(signal) {
   };
   return [
     heading('Run an experiment', 'A fresh lab is started, measured and removed. Its results stay, as after pq5g run.'),
-    state.info.no_labs && notice('warn', 'Labs cannot be started here:', state.info.no_labs),
+    state.info.no_labs && notice('warn', 'The runtime netns cannot start labs here:', state.info.no_labs),
     h('section.card', form(start,
       choices('Experiment', 'experiment', experiments, 'default'),
       choices('Topology', 'topology', [{ name: '', title: 'The experiment’s own', description: 'qore-ipsec, unless it names another' }, ...topologies], ''),
@@ -34,6 +34,6 @@ export function experimentPage(signal) {
       field('Repeats', h('input', { name: 'repeats', type: 'number', min: 1, max: 20 })),
       h('label.field.whole', h('span', 'Overrides, as key=value with spaces between'), h('input', { name: 'set', placeholder: 'ues.count=10 links.n3.preset=radio-poor' })),
       h('details.whole', h('summary', 'The keys that the console allows'), h('p', h('code', keys.join(' ')))),
-      h('div.whole', submit('Run', !state.info.no_labs)))),
+      h('div.whole', submit('Run')))),
   ];
 }

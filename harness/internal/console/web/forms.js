@@ -3,7 +3,7 @@
 import { isOperator, post, state } from './api.js';
 import { attempt, field, h, select } from './dom.js';
 
-export const submit = (text, isPossible = true) => h('button.primary', { disabled: !isOperator() || !isPossible }, text);
+export const submit = text => h('button.primary', { disabled: !isOperator() }, text);
 
 // form calls back with the values that are not empty. A field of the type number gives a number.
 export const form = (action, ...children) => h('form.form', {

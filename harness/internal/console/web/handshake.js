@@ -1,6 +1,6 @@
 // Handshakes side by side, their messages drawn to one scale.
 
-import { get, on, perform, post, resultOf } from './api.js';
+import { get, on, perform, post, request, resultOf } from './api.js';
 import { attempt, count, empty, field, fill, fixed, h, heading, notice } from './dom.js';
 import { algorithmSelect, form, submit } from './forms.js';
 import { chip } from './marks.js';
@@ -43,6 +43,8 @@ export function handshakesView(docs) {
 // pair makes two real handshakes with a reference server of its own.
 async function pair(values) {
   let server = await post('/jobs/server', { groups: [...new Set([values.group0, values.group1])], signatures: [...new Set([values.signature0, values.signature1])] });
+  const cancel = () => request(`/jobs/${server.id}/cancel`, { method: 'POST', body: '{}', keepalive: true });
+  addEventListener('pagehide', cancel);
   try {
     while (server.status === 'running' && !server.address) {
       await new Promise(resolve => setTimeout(resolve, 100));
@@ -51,7 +53,8 @@ async function pair(values) {
     if (!server.address) throw new Error(server.progress);
     for (const i of [0, 1]) await perform('handshake', { target: server.address, groups: [values[`group${i}`]], signatures: [values[`signature${i}`]] });
   } finally {
-    await post(`/jobs/${server.id}/cancel`);
+    removeEventListener('pagehide', cancel);
+    await cancel();
   }
 }
 

@@ -10,7 +10,7 @@ const latestStart = () => state.jobs.jobs.find(job => job.kind === 'up');
 // The lab on show is the one that was started last. If it did not come up, its run shows why.
 function current() {
   const [labs, start] = [state.labs.labs, latestStart()];
-  const lab = labs.find(l => l.run === start?.run) ?? labs.find(l => !state.jobs.jobs.some(job => job.kind === 'run' && job.lab === l.name && job.status === 'running'));
+  const lab = labs.find(l => l.run === start?.run) ?? labs.find(l => !l.busy);
   return { lab, run: lab?.run ?? start?.run ?? '', start: !lab || lab.run === start?.run ? start : undefined };
 }
 
@@ -35,10 +35,15 @@ export function labPage(signal) {
       guide();
     }
   });
-  const step = (lab, kind) => perform('step', { lab, kind });
+  // A call tells its own story, and so does a job that has a result.
+  const insist = job => {
+    if (job.status === 'error' && !job.result && job.title !== 'call') throw new Error(job.progress);
+  };
+  const step = async (lab, kind) => insist(await perform('step', { lab, kind }));
+  const stop = async lab => insist(await perform('down', { lab: lab.name }));
   const restart = (fault, thenCall) => act(async lab => {
     const name = topologies.some(t => t.name === lab?.topology) ? lab.topology : topology.value;
-    if (lab) await perform('down', { lab: lab.name });
+    if (lab) await stop(lab);
     const started = await perform('up', { topology: name, set: fault?.set });
     if (started.status === 'passed' && thenCall) await step(started.lab, 'call');
   });
@@ -74,7 +79,7 @@ export function labPage(signal) {
     refill(side,
       h('ol',
         part(1, 'Start a 5G network', isUp,
-          h('div.actions', topology, lab ? button('stop', 'Stop', act(l => perform('down', { lab: l.name })), true) : button('start', 'Start', restart(), true, 'primary')),
+          h('div.actions', topology, lab ? button('stop', 'Stop', act(stop), true) : button('start', 'Start', restart(), true, 'primary')),
           hasFailed ? h('p.problem', 'It did not come up. ', h('a', { href: `#/jobs/${start.id}` }, 'See the log.'))
             : !lab && run && start.status !== 'running' ? h('p.soft', 'The lab is down. ', h('a', { href: `#/runs/${segment(run)}` }, 'Open its results.'))
               : h('p.soft', topologies.find(t => t.name === topology.value)?.description)),

@@ -40,7 +40,7 @@ const stepStatus = (run, step) => status(run.status === 'running' && step.status
 
 // workbench follows a run, or shows an empty map for none. It puts side beside the map.
 export function workbench(signal, id, side) {
-  let [selected, grades, view, validated, charted, listed] = ['', {}];
+  let [selected, grades, registrations, view, validated, charted, listed] = ['', {}, 0];
   let announced = state.jobs.jobs.find(job => job.kind === 'step' && job.status !== 'running')?.id;
   const [why, functions, probes, steps, files] = [h('div.why', { 'aria-live': 'polite' }), h('div'), h('div'), h('div'), h('div')];
   const map = createMap(key => {
@@ -49,7 +49,8 @@ export function workbench(signal, id, side) {
   });
   const loadChart = async (ue, play) => {
     const chart = await get(`/runs/${segment(id)}/sequence?ue=${ue}`);
-    if (!signal.aborted) sequence.load(chart, play);
+    if (!signal.aborted) sequence.load(chart, play && chart.ues > registrations); // a call that failed early has added none
+    registrations = chart.ues;
   };
   const sequence = createSequence(signal, map.travel, ue => attempt(() => loadChart(ue))());
   const below = tabs({ Messages: sequence.panel, Functions: functions, 'Wire probes': probes, Steps: steps, 'Plots and files': files });
@@ -113,7 +114,7 @@ export function workbench(signal, id, side) {
   on(signal, 'run', run => {
     draw();
     fill(steps, stepsPanel(run));
-    if (listed !== (listed = [run.status, run.files].join())) fill(files, filesPanel(run));
+    if (listed !== (listed = [run.status, run.files_url, run.files].join())) fill(files, filesPanel(run));
     refresh();
   });
   return [h('div.bench', h('section.card.stage', why, map.element, h('div.foot', sequence.player, legend())), side), id && below];
