@@ -41,8 +41,9 @@ func testChart(t *testing.T, c *kubetest.Cluster) {
 
 	// The API server warns of each workload whose pods the namespace would refuse.
 	kubectl(0, "label", "namespace", "chart", "pod-security.kubernetes.io/warn=restricted")
-	j := helm(t, c, 0, "chart", "--set", "target.namespaces={tenant},validation.enabled=true")
+	j := helm(t, c, 0, "chart", "--set", "image.repository=registry.example/pq5g,image.tag=1,target.namespaces={tenant},validation.enabled=true")
 	same(t, "the warnings", j.stderr.String(), "")
+	contains(t, kubectl(0, "get", "cronjobs", "--output=yaml").stdout.String(), "image: registry.example/pq5g:1\n")
 	same(t, "what is installed", strings.Fields(kubectl(0, "get", "deploy,ds,cronjob,svc,pvc", "-o", "name").stdout.String()), []string{
 		"deployment.apps/lab-pq5g-console", "deployment.apps/lab-pq5g-runner", "deployment.apps/lab-pq5g-server", "cronjob.batch/lab-pq5g-tenant",
 		"service/lab-pq5g-console", "service/lab-pq5g-server", "persistentvolumeclaim/lab-pq5g-data",

@@ -207,9 +207,13 @@ func testDiscover(t *testing.T, c *kubetest.Cluster) {
 		contains(t, list(3, blind).stderr.String(), "cannot see what is behind the Services")
 		j := pq5g(t, 3, "validate", "-n", "core", "--selector=nf=udm", "--suites=pq", "--format=json", blind)
 		same(t, "the levels", levels(t, j), map[string]string{"coran-x-service.core.svc.cluster.local:80": "hybrid-pq"})
-		j = list(0, account(t, c, "core", "paper", "services, endpoints"))
+		paper := account(t, c, "core", "paper", "services, endpoints")
+		j = list(0, paper)
 		contains(t, j.stdout.String(), "10.244.2.1")
 		contains(t, j.stderr.String(), "could not read the pods' ports")
+		nrf := []string{"validate", "-n", "core", "--selector=!nf,!app.kubernetes.io/component", "--suites=pq", paper}
+		pq5g(t, 0, nrf...)
+		contains(t, pq5g(t, 3, append(nrf, "--min-level=hybrid-pq")...).stderr.String(), "the gate is not passed without the pods' ports")
 	})
 
 	t.Run("mistakes", func(t *testing.T) {
@@ -218,7 +222,8 @@ func testDiscover(t *testing.T, c *kubetest.Cluster) {
 			args, want string
 		}{
 			{3, "validate -n down", "add --port-forward"},
-			{3, "validate -n down", "the Service udr has no pod that is ready"},
+			{3, "validate -n down", "no pod of the Service udr was seen to be ready"},
+			{3, "validate -n down", "no pod of the Service smf was seen to be ready"},
 			{3, "validate -n core --selector nf=none", "nothing to validate"},
 			{2, "discover -n absent", `no namespace "absent"`},
 			{2, "discover -n ../core", "is not a namespace"},

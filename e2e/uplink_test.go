@@ -206,6 +206,18 @@ func TestSomeoneElsesGNB(t *testing.T) {
 	}
 	r.holdsNoSecret(simK, simOPc)
 	eventually(t, "the host to be as it was", func() bool { return c.host.run(hostState) == before })
+
+	c.pq5g(0, "up", "lab.yaml", "--set", "ues.count=100") // more than the file has, which is nothing to another's gNB
+	if c.host.run(hostState) == before {
+		t.Error("the uplink does not show on the host")
+	}
+	owner := parse[struct {
+		Labs []struct {
+			PID int `json:"owner_pid"`
+		}
+	}](t, c.pq5g(0, "status", "--format", "json").stdout.String()).Labs[0].PID
+	check(t, syscall.Kill(owner, syscall.SIGKILL))
+	eventually(t, "the host to be as it was after a kill", func() bool { return c.host.run(hostState) == before })
 }
 
 // testCoreInANamespace has crypto/tls for functions, and the cluster's private network for a host.

@@ -99,7 +99,7 @@ func (j *Job) plan(in inputs, i int, c spec.Condition) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := j.found.resolve(&t.Core.Kubernetes); err != nil {
+	if err := j.found.resolve(&t.Core.Running); err != nil {
 		return nil, err
 	}
 	fitted, err := in.experiment.Experiment(t)

@@ -29,6 +29,8 @@ const (
 type DiscoverOptions struct {
 	// Kubeconfig is by default $KUBECONFIG or ~/.kube/config, and else the service account of the pod that this is.
 	Kubeconfig, Context string
+	// Passive refuses a kubeconfig that would run a program or send a token file. It is for one that someone else may have chosen.
+	Passive bool
 	// Namespace is by default the context's, or the pod's.
 	Namespace string
 	// Selector is a label selector for Services.
@@ -70,7 +72,10 @@ func ValidateNamespace(ctx context.Context, where DiscoverOptions, o ValidateOpt
 	found, incomplete := where.discover(ctx, pattern)
 	if found.doc != nil {
 		for _, name := range found.scanner.Unserved(found.doc) {
-			incomplete = errors.Join(incomplete, fmt.Errorf("the Service %s has no pod that is ready", name))
+			incomplete = errors.Join(incomplete, fmt.Errorf("no pod of the Service %s was seen to be ready", name))
+		}
+		if gaps := found.doc.Incomplete; incomplete == nil && len(gaps) > 0 && (o.MinLevel != "" || o.MinGrade != "") {
+			incomplete = fmt.Errorf("the gate is not passed without %s", gaps[0])
 		}
 	}
 	if len(found.targets) == 0 {
@@ -120,7 +125,7 @@ func (o DiscoverOptions) discover(ctx context.Context, namePattern string) (foun
 	if err := o.check(); err != nil {
 		return found, err
 	}
-	cluster, err := kube.Connect(kube.Options{Kubeconfig: o.Kubeconfig, Context: o.Context})
+	cluster, err := kube.Connect(kube.Options{Kubeconfig: o.Kubeconfig, Context: o.Context, Passive: o.Passive})
 	if err != nil {
 		return found, err
 	}

@@ -86,24 +86,32 @@ func warnOfGaps(cmd *cobra.Command, doc *document.Discovery) {
 		if s.NFType != "" && s.ExternalName != "" {
 			fmt.Fprintln(cmd.ErrOrStderr(), plaintext.Line("warning: the Service "+s.Name+" stands for "+s.ExternalName+", which is not tried"))
 		}
-		for _, number := range passedOver(s) {
-			fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s answers in clear on port %d, which is not taken for its SBI\n", plaintext.Line(s.Name), number)
+		for _, port := range passedOver(s) {
+			fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s %s, which is not taken for its SBI\n", plaintext.Line(s.Name), port)
 		}
 	}
 }
 
-// passedOver lists the ports that answer in clear and are no target, but for those named as for metrics or the like.
-func passedOver(s document.Service) (numbers []int) {
-	ports := slices.Clone(s.Ports)
-	for _, e := range s.Endpoints {
-		ports = append(ports, e.Ports...)
-	}
-	for _, p := range ports {
-		if p.Speaks == document.SpeaksOther && !p.Target && p.Bearer != document.BearerManagement && !slices.Contains(numbers, p.Number) {
-			numbers = append(numbers, p.Number)
+// passedOver words the ports that are no target and yet might be an SBI: they answer in clear, or are silent on a ready
+// pod. It leaves out those named as for metrics or the like.
+func passedOver(s document.Service) (ports []string) {
+	add := func(all []document.ServicePort, ready bool) {
+		for _, p := range all {
+			switch {
+			case p.Target || p.Bearer == document.BearerManagement:
+			case p.Speaks == document.SpeaksOther:
+				ports = append(ports, fmt.Sprint("answers in clear on port ", p.Number))
+			case ready && p.Unexposed && p.Error != "":
+				ports = append(ports, fmt.Sprint("does not answer on its pods' port ", p.Number))
+			}
 		}
 	}
-	return numbers
+	add(s.Ports, false)
+	for _, e := range s.Endpoints {
+		add(e.Ports, e.Ready)
+	}
+	slices.Sort(ports)
+	return slices.Compact(ports)
 }
 
 func printDiscovery(w io.Writer, doc *document.Discovery) error {

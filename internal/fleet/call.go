@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"pq5g/internal/document"
+	"pq5g/internal/nodeconfig"
 )
 
 // MergeCalls joins the documents of at least one gNB's run. It has no figure for memory, which is a process's own.
@@ -27,7 +28,11 @@ func MergeCalls(parts []document.Call, fleet *document.Fleet) document.Call {
 	}
 	all.SCTP, all.OfferedRate = strings.Join(backends, ","), math.Round(all.OfferedRate*1e6)/1e6
 	for i := range min(len(all.Phases), len(fleet.Stages)) {
-		all.Phases[i].Time(duration(fleet.Stages[i].Seconds), all.OfferedRate)
+		rate := all.OfferedRate
+		if !nodeconfig.Procedure(all.Phases[i].Procedure).Paced() {
+			rate = 0
+		}
+		all.Phases[i].Time(duration(fleet.Stages[i].Seconds), rate)
 	}
 	if len(all.Phases) > 0 {
 		all.AchievedRate = all.Phases[0].PerSecond

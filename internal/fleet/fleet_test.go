@@ -146,6 +146,29 @@ func TestNoLoadUnlessAllAreAttached(t *testing.T) {
 	}
 }
 
+func TestShardsAtDifferentStagesAreStopped(t *testing.T) {
+	at := func(stage string) attach {
+		return pod(0, func(ctx context.Context, _ []string, gate Gate) ([]byte, error) {
+			if gate(ctx, stage)(); ctx.Err() == nil {
+				t.Errorf("%s began", stage)
+			}
+			return nil, ctx.Err()
+		})
+	}
+	_, err := drive(t.Context(), []attach{at("X25519"), at("X25519MLKEM768")}, make([]Task, 2), io.Discard)
+	if err == nil || !strings.Contains(err.Error(), "servers that differ") {
+		t.Error(err)
+	}
+}
+
+func TestAResetIsNotHeldToTheRate(t *testing.T) {
+	part := document.Call{OfferedRate: 10, Phases: []document.Phase{{Procedure: "register", OK: 100}, {Procedure: "reset", OK: 100}}}
+	all := MergeCalls([]document.Call{part}, &document.Fleet{Stages: []document.Stage{{Seconds: 1}, {Seconds: 1}}})
+	if all.Phases[0].PerSecond != 10 || all.Phases[1].PerSecond != 100 {
+		t.Error(all.Phases)
+	}
+}
+
 func TestShardsThatDidNotOverlapDoNotAddTheirRates(t *testing.T) {
 	stages := mergeSpans([][]span{{{"register", 0, time.Second}}, {{"register", 3 * time.Second, 4 * time.Second}}})
 	part := document.Call{Phases: []document.Phase{{Procedure: "register", Seconds: 1, OK: 100, PerSecond: 100}}}

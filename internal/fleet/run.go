@@ -76,7 +76,7 @@ func drive(ctx context.Context, attaches []attach, tasks []Task, progress io.Wri
 			return nil, err
 		}
 	}
-	return outcomes, nil
+	return outcomes, b.discord
 }
 
 // collect fills doc in. Its error has each shard's, and the gravest of their classes.

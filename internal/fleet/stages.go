@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -16,11 +17,16 @@ type barrier struct {
 	left    int
 	waiting []*link
 	stage   string
+	// discord says that shards waited for different stages. They are stopped, since no rate over them would be right.
+	discord error
 }
 
 func (b *barrier) arrive(l *link, stage string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if len(b.waiting) > 0 && stage != b.stage && b.discord == nil {
+		b.discord = fmt.Errorf("one shard was to measure %q and another %q, so they reach servers that differ: choose with --group and --signature what all accept", b.stage, stage)
+	}
 	if b.stage = stage; !slices.Contains(b.waiting, l) {
 		b.waiting = append(b.waiting, l)
 	}
@@ -40,10 +46,11 @@ func (b *barrier) release() {
 		return
 	}
 	for _, l := range b.waiting {
-		l.send(order{Go: true})
+		l.send(order{Go: b.discord == nil, Stop: b.discord != nil})
 	}
-	b.waiting = nil
-	b.begin(b.stage)
+	if b.waiting = nil; b.discord == nil {
+		b.begin(b.stage)
+	}
 }
 
 // mergeSpans joins each shard's nth span of a name with the others'.

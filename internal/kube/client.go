@@ -31,6 +31,8 @@ const requestTimeout = time.Minute
 type Options struct {
 	Kubeconfig string
 	Context    string
+	// Passive refuses a kubeconfig that would run a program, or send a file's text as its token.
+	Passive bool
 }
 
 // Client talks to one cluster. It is safe for concurrent use.
@@ -68,6 +70,9 @@ func Connect(options Options) (*Client, error) {
 		return nil, errors.New("no Kubernetes cluster is configured, and this is not a pod: give --kubeconfig or set KUBECONFIG")
 	} else if err != nil {
 		return nil, fault.BadInputf("kubeconfig: %w", err)
+	}
+	if options.Passive && (config.ExecProvider != nil || config.AuthProvider != nil || config.BearerTokenFile != "") {
+		return nil, fault.BadInputf("%s runs a program or reads a token file, which only your own kubeconfig may: if you trust it, name it in KUBECONFIG instead", options.Kubeconfig)
 	}
 	namespace, _, err := loader.Namespace()
 	if err != nil {

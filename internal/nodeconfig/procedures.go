@@ -33,6 +33,11 @@ const (
 // MaxGNBs is the most gNBs in one process.
 const MaxGNBs = 256
 
+// Paced reports whether the UEs begin it one by one, at the rate offered. The others happen to all of them at once.
+func (p Procedure) Paced() bool {
+	return p != Reset && p != Hold && p != AwaitDeregistration && p != AwaitRestart
+}
+
 // DefaultProcedures are a plain call.
 func DefaultProcedures() []Procedure { return []Procedure{Register, Session, Traffic, Deregister} }
 

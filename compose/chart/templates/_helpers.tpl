@@ -38,7 +38,7 @@ labels:
 {{- end }}
 
 {{- define "pq5g.image" -}}
-image: {{ .Values.image.digest | empty | ternary (print .Values.image.repository ":" .Values.image.tag) (print .Values.image.repository "@" .Values.image.digest) | quote }}
+image: {{ .Values.image.digest | empty | ternary (print .Values.image.repository ":" (toString .Values.image.tag)) (print .Values.image.repository "@" .Values.image.digest) | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 resources: {{ toJson .Values.resources }}
 {{- end }}

@@ -50,7 +50,9 @@ func (cluster) Check(ctx context.Context, network blueprint.Network, kernelSCTP 
 			return Images{}, fmt.Errorf("%s: %w", contextVariable, err)
 		}
 	}
-	if loadsImages() {
+	if loadsImages() && network.Uplink != nil {
+		return Images{}, fault.BadInputf("in a cluster of kind an uplink would end in the node's container, and not at this host: use --runtime compose")
+	} else if loadsImages() {
 		return project{}.Check(ctx, network, kernelSCTP)
 	}
 	return Images{}, nil

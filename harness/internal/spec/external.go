@@ -46,12 +46,18 @@ type Kubernetes struct {
 	Found []Endpoint `json:"found,omitempty"`
 }
 
-// Known lists the functions of an external core. One that is listed replaces those found with either of its names.
+// Known lists the functions of an external core.
 func (r Running) Known() []Endpoint {
-	listed := func(e Endpoint) bool {
-		return slices.ContainsFunc(r.Endpoints, func(own Endpoint) bool { return own.Name == e.Name || own.ServerName == e.ServerName })
-	}
-	return slices.Concat(r.Endpoints, slices.DeleteFunc(slices.Clone(r.Kubernetes.Found), listed))
+	return slices.Concat(r.Endpoints, r.unlisted(r.Kubernetes.Found))
+}
+
+// unlisted leaves out what core.endpoints replaces, by either of its names.
+func (r Running) unlisted(found []Endpoint) []Endpoint {
+	return slices.DeleteFunc(slices.Clone(found), func(e Endpoint) bool {
+		return slices.ContainsFunc(r.Endpoints, func(own Endpoint) bool {
+			return own.Name == e.Name || own.ServerName != "" && strings.EqualFold(own.ServerName, e.ServerName)
+		})
+	})
 }
 
 // Undiscovered reports whether the functions have yet to be looked up.
@@ -148,14 +154,15 @@ func (r *Running) checkEndpoints(c *checker) {
 	checkEndpoints(c, "core.endpoints", r.Endpoints)
 }
 
-// CheckFound holds what a cluster said to the rules for what a user writes.
-func CheckFound(found []Endpoint) error {
+// SetFound takes what a cluster said, and holds it to the rules for what a user writes.
+func (r *Running) SetFound(found []Endpoint) error {
+	r.Kubernetes.Found = r.unlisted(found)
 	src, err := strictyaml.Decode("the cluster", []byte("{}"), new(struct{}))
 	if err != nil {
 		return err
 	}
 	c := &checker{src: src}
-	checkEndpoints(c, "core.kubernetes.found", found)
+	checkEndpoints(c, "core.kubernetes.found", r.Kubernetes.Found)
 	return errors.Join(c.faults...)
 }
 
@@ -169,7 +176,7 @@ func checkEndpoints(c *checker, key string, all []Endpoint) {
 		}
 		c.address(path+".address", &e.Address, needsPort)
 		if e.ServerName != "" {
-			c.matches(path+".server_name", e.ServerName, `^([a-z0-9-]{1,63}\.)*[a-z][a-z0-9-]{0,62}$`, "a host's name")
+			c.matches(path+".server_name", e.ServerName, `^([a-z0-9][a-z0-9-]{0,62}\.)*[a-z][a-z0-9-]{0,62}$`, "a host's name")
 		}
 		for _, earlier := range all[:i] {
 			switch {

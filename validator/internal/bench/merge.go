@@ -17,6 +17,7 @@ func stage(group string, signatures ...string) string {
 // Merge joins what several processes measured by this plan, each with its own count. Every figure is computed anew from
 // all the samples, and a rate over the time from the first one's start to the last one's end.
 func (p Plan) Merge(parts []document.Bench, fleet *document.Fleet) (*document.Bench, error) {
+	parts = measuring(parts, fleet)
 	all := parts[0]
 	all.Workers, all.Rate, all.Results, all.Setup, all.Fleet = 0, 0, []document.BenchResult{}, []document.Connection{}, fleet
 	var names []string
@@ -53,6 +54,21 @@ func (p Plan) Merge(parts []document.Bench, fleet *document.Fleet) (*document.Be
 		all.Results = append(all.Results, r)
 	}
 	return &all, nil
+}
+
+// measuring leaves out the shards that measured nothing while others did, and marks them as lost.
+func measuring(parts []document.Bench, fleet *document.Fleet) []document.Bench {
+	isIdle := func(part document.Bench) bool { return len(part.Results) == 0 }
+	kept := slices.DeleteFunc(slices.Clone(parts), isIdle)
+	if len(kept) == 0 {
+		return parts
+	}
+	for i, s := range fleet.Shards {
+		if !s.Lost && len(parts) > 0 {
+			fleet.Shards[i].Lost, parts = isIdle(parts[0]), parts[1:]
+		}
+	}
+	return kept
 }
 
 func (p Plan) pairOf(parts []document.BenchResult) (*pair, error) {

@@ -160,13 +160,14 @@ func choose(ports []Target) {
 	}
 }
 
-// Unserved names the Services that should have given a target, but have no address at which to try it.
+// Unserved names the Services that should have given a target, but have no pod at which to try it. What answers at
+// the Service's own address may be a proxy.
 func (s Scanner) Unserved(doc *document.Discovery) (names []string) {
 	for i, service := range doc.Services {
 		expected := slices.ContainsFunc(service.Ports, func(p document.ServicePort) bool {
 			return isTCP(p) && (p.Bearer == document.BearerSBI || p.Bearer == "")
 		})
-		served := s.Through == nil && service.ClusterIP != "" || slices.ContainsFunc(service.Endpoints, func(e endpoint) bool {
+		served := slices.ContainsFunc(service.Endpoints, func(e endpoint) bool {
 			return e.Ready || slices.ContainsFunc(e.Ports, func(p document.ServicePort) bool { return p.Target })
 		})
 		if s.Covers(&doc.Services[i]) && expected && !served {
