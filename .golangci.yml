@@ -44,6 +44,12 @@ linters:
         strongswan:
           files: ["${config-path}/strongswan/**"]
           deny: [{pkg: pq5g/harness}, {pkg: pq5g/emulators}, {pkg: pq5g/validator}, {pkg: pq5g/bpf}]
+        compose:
+          files: ["${config-path}/compose/**"]
+          deny: [{pkg: pq5g/harness}, {pkg: pq5g/emulators}, {pkg: pq5g/validator}, {pkg: pq5g/bpf}]
+        packaging:
+          files: ["${config-path}/packaging/**"]
+          deny: [{pkg: pq5g/harness}, {pkg: pq5g/emulators}, {pkg: pq5g/validator}, {pkg: pq5g/bpf}, {pkg: pq5g/strongswan}]
         internal:
           files: ["${config-path}/internal/**"]
           deny: [{pkg: pq5g/harness}, {pkg: pq5g/emulators}, {pkg: pq5g/validator}, {pkg: pq5g/bpf}, {pkg: pq5g/strongswan}]

@@ -1,9 +1,7 @@
 package harness
 
 import (
-	"cmp"
 	"context"
-	"io"
 
 	"pq5g/harness/internal/classroom"
 	"pq5g/harness/internal/study"
@@ -31,7 +29,8 @@ func LoadExercise(name, runtime string, o Options) (job *Job, task string, err e
 	if err != nil {
 		return nil, "", err
 	}
-	options := study.Options{Conditions: []study.Condition{{Plan: a.Plan}}, Out: cmp.Or(o.Out, "results"), Progress: cmp.Or(o.Progress, io.Discard)}
+	options := o.study()
+	options.Conditions = []study.Condition{{Plan: a.Plan}}
 	return &Job{options: options, exercise: a.Exercise()}, a.Task, classroom.CheckLink()
 }
 

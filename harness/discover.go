@@ -21,7 +21,7 @@ import (
 type namespaces map[validator.DiscoverOptions]*document.Discovery
 
 // resolve looks up the functions of a core that is given by its Kubernetes namespace.
-func (n namespaces) resolve(core *spec.Running) error {
+func (n namespaces) resolve(ctx context.Context, core *spec.Running) error {
 	k := core.Kubernetes
 	if k.Namespace == "" {
 		return nil
@@ -31,7 +31,7 @@ func (n namespaces) resolve(core *spec.Running) error {
 		where.Kubeconfig = callersKubeconfig()
 	}
 	if n[where] == nil {
-		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
+		ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 		defer cancel()
 		found, err := validator.Discover(ctx, where)
 		if err != nil {
@@ -80,10 +80,7 @@ func functionsIn(d *document.Discovery, namePattern string) (found []spec.Endpoi
 		if s.NFType == "" {
 			continue
 		}
-		role, name := strings.ToLower(s.NFType), s.FQDN
-		if namePattern != "" {
-			name = strings.NewReplacer("{service}", s.Name, "{namespace}", s.Namespace, "{nf}", role).Replace(namePattern)
-		}
+		role, name := strings.ToLower(s.NFType), s.ServerName(namePattern)
 		front := sbiAt(s.ClusterIP, s.Ports, false)
 		if i := slices.IndexFunc(s.Endpoints, func(e document.ServiceEndpoint) bool { return e.Ready }); s.Headless && i >= 0 {
 			front = sbiAt(s.Endpoints[i].Address, s.Endpoints[i].Ports, false)

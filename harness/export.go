@@ -16,6 +16,7 @@ import (
 	"pq5g/harness/internal/engine"
 	"pq5g/harness/internal/runtimes"
 	"pq5g/internal/fault"
+	"pq5g/internal/release"
 )
 
 // The variables in which an exported file carries its lab.
@@ -50,7 +51,7 @@ func (j *Job) Export(ctx context.Context, image string, experiment bool) ([]byte
 	}
 	lab := containers.Lab{
 		Name:    "pq5g-" + strings.Trim(strings.ToLower(strings.ReplaceAll(p.Topology.Name, "_", "-")), "-"),
-		Network: p.Network, Image: cmp.Or(image, os.Getenv(engine.ImageVariable), engine.NewestImage),
+		Network: p.Network, Image: cmp.Or(image, os.Getenv(release.ImageVariable), release.Image),
 		Owner: map[string]string{topologyVariable: string(topology), seedVariable: fmt.Sprint(p.Seed)},
 	}
 	if experiment {

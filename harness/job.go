@@ -36,6 +36,10 @@ type Options struct {
 	ByHand bool
 }
 
+func (o Options) study() study.Options {
+	return study.Options{Out: cmp.Or(o.Out, "results"), Progress: cmp.Or(o.Progress, io.Discard)}
+}
+
 type (
 	// Plan is all that is derived from a topology and a seed.
 	Plan = plan.Plan
@@ -59,7 +63,10 @@ type inputs struct {
 }
 
 // Load reads each file once. It needs no privilege, and starts nothing.
-func Load(o Options) (*Job, error) {
+func Load(o Options) (*Job, error) { return LoadContext(context.Background(), o) }
+
+// LoadContext is Load with a context, which bounds the search for a core's functions in a cluster.
+func LoadContext(ctx context.Context, o Options) (*Job, error) {
 	read := o.fromFiles
 	if o.From != "" {
 		read = o.fromManifest
@@ -71,12 +78,12 @@ func Load(o Options) (*Job, error) {
 	if o.Repeats < 0 || o.Repeats > spec.MaxRepeats {
 		return nil, fault.BadInputf("--repeats is %d: want 1 to %d", o.Repeats, spec.MaxRepeats)
 	}
-	j := &Job{options: study.Options{Experiment: e, Out: cmp.Or(o.Out, "results"), Progress: cmp.Or(o.Progress, io.Discard)}, found: namespaces{}}
-	if o.Resume {
+	j := &Job{options: o.study(), found: namespaces{}}
+	if j.options.Experiment = e; o.Resume {
 		j.options.Resume = o.From
 	}
 	for i, c := range e.Conditions() {
-		p, err := j.plan(in, i, c)
+		p, err := j.plan(ctx, in, i, c)
 		if err != nil && c.Name() != "" {
 			return nil, fmt.Errorf("the condition %s: %w", c.Name(), err)
 		} else if err != nil {
@@ -94,12 +101,12 @@ func Load(o Options) (*Job, error) {
 	return j, nil
 }
 
-func (j *Job) plan(in inputs, i int, c spec.Condition) (*Plan, error) {
+func (j *Job) plan(ctx context.Context, in inputs, i int, c spec.Condition) (*Plan, error) {
 	t, err := in.topology(i, c)
 	if err != nil {
 		return nil, err
 	}
-	if err := j.found.resolve(&t.Core.Running); err != nil {
+	if err := j.found.resolve(ctx, &t.Core.Running); err != nil {
 		return nil, err
 	}
 	fitted, err := in.experiment.Experiment(t)

@@ -1,10 +1,8 @@
 package harness
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 
@@ -18,8 +16,11 @@ import (
 type Paper struct{ paper study.Paper }
 
 // LoadPaper takes Topology, Set, Seed, Full, Repeats, Out and Progress. With Resume, From replaces all but the last.
-func LoadPaper(o Options) (*Paper, error) {
-	p := study.Paper{Options: study.Options{Out: cmp.Or(o.Out, "results"), Progress: cmp.Or(o.Progress, io.Discard)}}
+func LoadPaper(o Options) (*Paper, error) { return LoadPaperContext(context.Background(), o) }
+
+// LoadPaperContext is to LoadPaper as LoadContext is to Load.
+func LoadPaperContext(ctx context.Context, o Options) (*Paper, error) {
+	p := study.Paper{Options: o.study()}
 	if o.Resume {
 		begun, seed, err := begunPaper(o.From)
 		if err != nil {
@@ -39,7 +40,7 @@ func LoadPaper(o Options) (*Paper, error) {
 	}
 	p.Paper = results.Paper{Topology: o.Topology, Set: o.Set, Full: o.Full, Repeats: o.Repeats}
 	for _, o.Experiment = range []string{"paper-validation", "paper-handshakes", "ue-to-ue", "e2-ipsec", "pq-cost"} {
-		job, err := Load(o)
+		job, err := LoadContext(ctx, o)
 		if why := spec.Unfit(err); why != "" {
 			p.Studies = append(p.Studies, study.Options{Experiment: &spec.Experiment{Name: o.Experiment}, LeftOut: why})
 			continue

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"strconv"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -57,7 +56,7 @@ func Discover(ctx context.Context, o DiscoverOptions) (*document.Discovery, erro
 // FQDN, or for o.ServerName with {service}, {namespace} and {nf} filled in. The document is nil if nothing was validated.
 func ValidateNamespace(ctx context.Context, where DiscoverOptions, o ValidateOptions) (*document.Validation, error) {
 	pattern := o.ServerName
-	if o.ServerName = ""; pattern != "" && !client.ValidHost(serverName(pattern, &document.Service{Name: "a", Namespace: "a", NFType: "a"})) {
+	if o.ServerName = ""; pattern != "" && !client.ValidHost((&document.Service{Name: "a", Namespace: "a"}).ServerName(pattern)) {
 		return nil, fault.BadInputf("--server-name %q is no DNS name, with {service}, {namespace} and {nf} filled in", pattern)
 	}
 	v, err := o.prepare()
@@ -110,11 +109,6 @@ func (v *validation) subjectOf(t discover.Target, name string) subject {
 	return s
 }
 
-func serverName(pattern string, s *document.Service) string {
-	nf := cmp.Or(strings.ToLower(s.NFType), s.Name)
-	return strings.NewReplacer("{service}", s.Name, "{namespace}", s.Namespace, "{nf}", nf).Replace(cmp.Or(pattern, s.FQDN))
-}
-
 type discovered struct {
 	doc     *document.Discovery
 	scanner discover.Scanner
@@ -138,7 +132,7 @@ func (o DiscoverOptions) discover(ctx context.Context, namePattern string) (foun
 	}
 	found.scanner = discover.Scanner{
 		All: o.All, Timeout: cmp.Or(o.Timeout, DefaultPortTimeout),
-		Name: func(s *document.Service) string { return serverName(namePattern, s) },
+		Name: func(s *document.Service) string { return s.ServerName(namePattern) },
 	}
 	if o.PortForward {
 		found.scanner.Through = cluster

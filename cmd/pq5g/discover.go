@@ -63,21 +63,6 @@ func discoveryFlags(cmd *cobra.Command, o *validator.DiscoverOptions, namespaceU
 	return []string{"namespace", "kubeconfig", "context", "selector", "cluster-domain", "all", "port-forward"}
 }
 
-func clusterFlags(cmd *cobra.Command, kubeconfig, context *string) {
-	cmd.Flags().StringVar(kubeconfig, "kubeconfig", "", "the cluster's kubeconfig `file` (default: $KUBECONFIG, ~/.kube/config, or this pod's account)")
-	cmd.Flags().StringVar(context, "context", "", "the kubeconfig's context of this `name` (default: the current one)")
-}
-
-// refuseBlankFlags keeps an unset shell variable from meaning another cluster or namespace.
-func refuseBlankFlags(cmd *cobra.Command, names ...string) error {
-	for _, name := range names {
-		if f := cmd.Flag(name); f.Changed && f.Value.String() == "" {
-			return fault.BadInputf("--%s cannot be \"\"", name)
-		}
-	}
-	return nil
-}
-
 func warnOfGaps(cmd *cobra.Command, doc *document.Discovery) {
 	for _, gap := range doc.Incomplete {
 		fmt.Fprintln(cmd.ErrOrStderr(), "warning: could not read", plaintext.Line(gap))

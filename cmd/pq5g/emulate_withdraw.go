@@ -28,7 +28,7 @@ func newWithdrawCommand() *cobra.Command {
 	}
 	var w emulators.Withdrawal
 	path := cmd.Flags().String("config", "", "the configuration `FILE` of a function")
-	cobra.CheckErr(cmd.MarkFlagRequired("config"))
+	requireFlag(cmd, "config")
 	cmd.Flags().BoolVar(&w.All, "all", false, "all that are registered; with --bar or --restore, all subscribers")
 	cmd.Flags().BoolVar(&w.Reregister, "reregister", false, "tell the UEs to register again")
 	cmd.Flags().BoolVar(&w.Bar, "bar", false, "refuse the subscribers until --restore, or until the UDR restarts")

@@ -31,7 +31,7 @@ func newExportCommand() *cobra.Command {
 			return fault.BadInputf("--to: %w", suggest.Unknown("value", *to, []string{"compose", "kubernetes"}))
 		}
 		o.Topology, o.Set = args[0], append(o.Set, "runtime="+runtime)
-		job, err := harness.Load(o)
+		job, err := harness.LoadContext(cmd.Context(), o)
 		if err != nil {
 			return err
 		}

@@ -31,7 +31,7 @@ else on its own topology, and write one report.`,
 		if o.Full, o.Repeats, o.From, o.Resume = *size == sizeFull, *repeats, *resume, *resume != ""; o.Resume && len(args) > 0 {
 			return fault.BadInputf("%s has its own topology, so leave %s out", o.From, args[0])
 		}
-		paper, err := harness.LoadPaper(o)
+		paper, err := harness.LoadPaperContext(cmd.Context(), o)
 		if err != nil {
 			return err
 		}

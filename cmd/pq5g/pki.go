@@ -53,10 +53,7 @@ func pkiVerb[Doc any](cmd *cobra.Command, text func(io.Writer, *Doc) error, call
 		signal.Reset()
 		// An unset shell variable must not turn a check off, or choose a default.
 		cmd.Flags().Visit(func(flag *pflag.Flag) {
-			values := []string{flag.Value.String()}
-			if list, ok := flag.Value.(pflag.SliceValue); ok {
-				values = list.GetSlice()
-			}
+			values := valuesOf(flag)
 			if len(values) == 0 || slices.Contains(values, "") {
 				err = fault.BadInputf("--%s is empty", flag.Name)
 			}
@@ -125,12 +122,6 @@ func newPKIVerifyCommand() *cobra.Command {
 }
 
 const purposeHelp = "serverAuth, clientAuth, OCSPSigning, jwt, httpContentEncrypt, oauthAccessTokenSigning"
-
-func requireFlag(cmd *cobra.Command, name string) {
-	if err := cmd.MarkFlagRequired(name); err != nil {
-		panic(err)
-	}
-}
 
 // parsedFlag is a flag whose text a function takes. It may be repeated.
 type parsedFlag struct {

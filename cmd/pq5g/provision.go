@@ -25,7 +25,7 @@ func newProvisionCommand() *cobra.Command {
 	url := flags.String("url", "", "the database's `URL`")
 	layout := flags.String("layout", string(provision.Free5GC), "free5gc or qore")
 	timeout := flags.Duration("timeout", time.Minute, "for all of it")
-	cobra.CheckErr(cmd.MarkFlagRequired("url"))
+	requireFlag(cmd, "url")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		node, err := load("udr")
 		l := provision.Layout(*layout)
@@ -52,7 +52,7 @@ func newProvisionCommand() *cobra.Command {
 func nodeFlags(cmd *cobra.Command) func(role string) (*nodeconfig.Node, error) {
 	path := cmd.Flags().String("config", "", "the node's configuration `FILE`")
 	people := cmd.Flags().String("subscribers", "", "a CSV or YAML `FILE` with the UDR's subscribers, in place of those in its configuration")
-	cobra.CheckErr(cmd.MarkFlagRequired("config"))
+	requireFlag(cmd, "config")
 	return func(role string) (*nodeconfig.Node, error) {
 		node, err := nodeconfig.Load(*path)
 		if err != nil || *people == "" {

@@ -18,6 +18,7 @@ import (
 	"pq5g/internal/fault"
 	"pq5g/internal/fleet"
 	"pq5g/internal/plaintext"
+	"pq5g/internal/release"
 )
 
 // shardFlags spread a command's load over the pods of a Job.
@@ -56,7 +57,7 @@ func (s *shardFlags) wanted() (bool, error) {
 	case s.StartTimeout <= 0:
 		return false, fault.BadInputf("--start-timeout must be above zero")
 	}
-	s.Image, s.Progress = cmp.Or(s.Image, os.Getenv("PQ5G_IMAGE"), "pq5g:local"), s.cmd.ErrOrStderr()
+	s.Image, s.Progress = cmp.Or(s.Image, os.Getenv(release.ImageVariable), release.Image), s.cmd.ErrOrStderr()
 	return true, refuseBlankFlags(s.cmd, s.names()...)
 }
 
@@ -65,11 +66,7 @@ func (s *shardFlags) tasks(command []string, count int, rate float64, own ...str
 	common := []string{"--format=json"}
 	own = slices.Concat(own, s.names(), []string{"format", "count", "rate"})
 	s.cmd.Flags().Visit(func(f *pflag.Flag) {
-		values := []string{f.Value.String()}
-		if several, ok := f.Value.(pflag.SliceValue); ok {
-			values = several.GetSlice()
-		}
-		for _, value := range values {
+		for _, value := range valuesOf(f) {
 			if !slices.Contains(own, f.Name) {
 				common = append(common, "--"+f.Name+"="+value)
 			}

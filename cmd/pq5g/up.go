@@ -25,7 +25,7 @@ func newUpCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		o := options(args[0])
 		o.ByHand = true
-		return hold(cmd, *f, func() (*harness.Job, error) { return harness.Load(o) }, printUp)
+		return hold(cmd, *f, func() (*harness.Job, error) { return harness.LoadContext(cmd.Context(), o) }, printUp)
 	}
 	return cmd
 }

@@ -4,13 +4,10 @@ import (
 	"errors"
 	"os"
 	"runtime/debug"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"pq5g/internal/document"
-	"pq5g/internal/fault"
 	"pq5g/validator"
 )
 
@@ -82,24 +79,4 @@ and with 3 if one could not be judged.`,
 		return errors.Join(output.emit(cmd, doc), err)
 	}
 	return cmd
-}
-
-func tlsClientFlags(cmd *cobra.Command, o *validator.ClientOptions, timeoutUsage string) {
-	flags := cmd.Flags()
-	flags.StringVar(&o.CA, "ca", "", "verify the server's chain and name against the certificates in this PEM `file`")
-	flags.StringVar(&o.Cert, "cert", "", "PEM `file` with a client certificate and any intermediates")
-	flags.StringVar(&o.Key, "key", "", "PEM `file` with the key of --cert")
-	flags.StringVar(&o.ServerName, "server-name", "", "`name` for SNI and verification (default: the target's host)")
-	flags.DurationVar(&o.Timeout, "timeout", 10*time.Second, timeoutUsage)
-	codePointFlag(cmd, &o.CodePoints)
-}
-
-// refuseEmptyFlags keeps an unset shell variable from turning a check off, and a zero from meaning the default.
-func refuseEmptyFlags(cmd *cobra.Command, names ...string) error {
-	for _, name := range names {
-		if f := cmd.Flag(name); f.Changed && f.Value.String() == f.DefValue {
-			return fault.BadInputf("--%s cannot be %q", name, strings.Trim(f.DefValue, "[]")) // an empty list prints as []
-		}
-	}
-	return nil
 }

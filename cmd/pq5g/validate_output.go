@@ -89,11 +89,7 @@ func inputFiles(cmd *cobra.Command) (files []string) {
 		if kind, _ := pflag.UnquoteUsage(f); kind != "file" || f.Name == "out" {
 			return
 		}
-		if several, ok := f.Value.(pflag.SliceValue); ok {
-			files = append(files, several.GetSlice()...)
-		} else {
-			files = append(files, f.Value.String())
-		}
+		files = append(files, valuesOf(f)...)
 	})
 	return files
 }

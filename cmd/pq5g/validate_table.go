@@ -1,15 +1,12 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"pq5g/internal/document"
-	"pq5g/internal/plaintext"
 )
 
 // validationView prints a validation for a terminal. Details come first, so that the verdicts stay on the screen.
@@ -35,35 +32,6 @@ func (v *validationView) print(w io.Writer, doc *document.Validation) error {
 	out.verdicts(doc.Targets)
 	_, err := io.WriteString(w, out.String())
 	return err
-}
-
-// page is text in which nothing that a peer sent can act on the terminal.
-type page struct{ strings.Builder }
-
-const pageWidth = 110
-
-// paragraph wraps text, with label before its first line and as many spaces before the others.
-func (p *page) paragraph(label, text string) {
-	line := label
-	for i, word := range strings.Fields(plaintext.Line(text)) {
-		if i > 0 && len(line)+len(word) >= pageWidth {
-			p.WriteString(strings.TrimRight(line, " ") + "\n")
-			line = strings.Repeat(" ", len(label))
-		}
-		line += word + " "
-	}
-	p.WriteString(strings.TrimRight(line, " ") + "\n")
-}
-
-func (p *page) table(indent string, rows [][]string) {
-	table := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		for i, cell := range row {
-			row[i] = cmp.Or(plaintext.Line(cell), "-")
-		}
-		fmt.Fprintln(table, indent+strings.Join(row, "\t"))
-	}
-	_ = table.Flush() // a Builder takes all
 }
 
 func (p *page) inventory(t document.Target) {

@@ -126,6 +126,12 @@ func (s *Signature) HashBased() bool {
 	return ok
 }
 
+// IsRSA reports whether the scheme is RSA alone, whose cost depends on the size of the key.
+func (s *Signature) IsRSA() bool {
+	_, ok := s.scheme.(pssScheme)
+	return ok
+}
+
 // GenerateKey makes a private key. An RSA key has 2048 bits.
 func (s *Signature) GenerateKey() (crypto.Signer, error) { return s.scheme.generate() }
 

@@ -1,5 +1,10 @@
 package document
 
+import (
+	"cmp"
+	"strings"
+)
+
 // DiscoverySchema marks the output of pq5g discover.
 const DiscoverySchema = "pq5g.discover/v1"
 
@@ -80,4 +85,10 @@ type Place struct {
 	Endpoint   bool   `json:"endpoint"`
 	Pod        string `json:"pod,omitempty"`
 	ServerName string `json:"server_name"`
+}
+
+// ServerName fills {service}, {namespace} and {nf} in. Without a pattern it is the FQDN.
+func (s *Service) ServerName(pattern string) string {
+	nf := cmp.Or(strings.ToLower(s.NFType), s.Name)
+	return strings.NewReplacer("{service}", s.Name, "{namespace}", s.Namespace, "{nf}", nf).Replace(cmp.Or(pattern, s.FQDN))
 }

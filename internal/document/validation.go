@@ -19,6 +19,17 @@ const (
 	FullPQ    Level = "full-pq"
 )
 
+// LevelOf is Definition 1 of "PQC Validator".
+func LevelOf(pqGroup, pqSignature bool) Level {
+	switch {
+	case !pqGroup:
+		return Classical
+	case !pqSignature:
+		return HybridPQ
+	}
+	return FullPQ
+}
+
 // Levels lists the levels from the lowest.
 func Levels() []Level { return []Level{Classical, HybridPQ, FullPQ} }
 

@@ -1,6 +1,11 @@
 package document
 
-import "time"
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+)
 
 // The schemas of pq5g watch: its lines, and its closing summary.
 const (
@@ -105,4 +110,22 @@ type Packets struct {
 	Fragments uint64 `json:"fragments"`
 	OtherIP   uint64 `json:"other_ip"`
 	NotIP     uint64 `json:"not_ip"`
+}
+
+// KeyExchange names what was agreed, as the summaries count it.
+func (s *Session) KeyExchange() string {
+	switch {
+	case s.GroupID != 0:
+		return cmp.Or(s.Group, fmt.Sprintf("0x%04X", s.GroupID))
+	case len(s.KeyExchanges) > 0:
+		return strings.Join(s.KeyExchanges, "+")
+	case s.PostQuantum != nil:
+		return "TLS " + s.TLSVersion
+	}
+	return "none"
+}
+
+// FromDaemon tells a tunnel's own SAs from the offers of pq5g ike, which do not come from IKE's ports.
+func (s *Session) FromDaemon() bool {
+	return strings.HasSuffix(s.Client, ":500") || strings.HasSuffix(s.Client, ":4500")
 }

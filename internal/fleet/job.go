@@ -185,8 +185,7 @@ func statusOf(pod *corev1.Pod) corev1.ContainerStatus {
 
 func hopeless(pod *corev1.Pod) bool {
 	s := statusOf(pod).State
-	reasons := []string{"ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError"}
-	return pod.Status.Phase == corev1.PodFailed || s.Terminated != nil || s.Waiting != nil && slices.Contains(reasons, s.Waiting.Reason)
+	return pod.Status.Phase == corev1.PodFailed || s.Terminated != nil || s.Waiting != nil && kube.Stuck(s.Waiting.Reason)
 }
 
 // state says in the cluster's words why a pod does not run.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -203,4 +204,9 @@ func status(err error) int {
 		return int(e.Status().Code)
 	}
 	return 0
+}
+
+// Stuck reports whether a container that waits for this reason will never start.
+func Stuck(reason string) bool {
+	return slices.Contains([]string{"ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError"}, reason)
 }

@@ -151,7 +151,7 @@ func versionName(version uint16) string {
 	return fmt.Sprintf("0x%04x", version)
 }
 
-// alertName names the alerts that can end a handshake (RFC 8446 6).
+// alertName names the alerts that can end a handshake (RFC 8446 6). The probes share no code with the TLS stack that they watch.
 func alertName(description uint8) string {
 	name, ok := map[uint8]string{
 		0: "close_notify", 10: "unexpected_message", 20: "bad_record_mac", 22: "record_overflow", 40: "handshake_failure",
@@ -160,6 +160,7 @@ func alertName(description uint8) string {
 		47: "illegal_parameter", 50: "decode_error", 51: "decrypt_error", 70: "protocol_version",
 		71: "insufficient_security", 80: "internal_error", 86: "inappropriate_fallback", 90: "user_canceled",
 		109: "missing_extension", 110: "unsupported_extension", 112: "unrecognized_name", 120: "no_application_protocol",
+		100: "no_renegotiation", 113: "bad_certificate_status_response", 115: "unknown_psk_identity",
 	}[description]
 	if !ok {
 		return fmt.Sprintf("alert-%d", description)

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"pq5g/internal/document"
 )
@@ -70,18 +69,6 @@ func New(hosts Hosts, raise func(document.Alert)) *Ledger {
 	}
 }
 
-func keyExchange(s *document.Session) string {
-	switch {
-	case s.GroupID != 0:
-		return cmp.Or(s.Group, fmt.Sprintf("0x%04X", s.GroupID))
-	case len(s.KeyExchanges) > 0:
-		return strings.Join(s.KeyExchanges, "+")
-	case s.PostQuantum != nil:
-		return "TLS " + s.TLSVersion
-	}
-	return "none"
-}
-
 func signature(s *document.WireSignature) string {
 	switch {
 	case s.SchemeID != 0:
@@ -105,7 +92,7 @@ func count(labels map[string]int, label string) {
 func (l *Ledger) Session(s *document.Session) {
 	client, _ := netip.ParseAddrPort(s.Client) // the decoders wrote both
 	address, _ := netip.ParseAddrPort(s.Server)
-	key := edgeKey{client.Addr(), serverKey{s.Protocol, address}, keyExchange(s), 0}
+	key := edgeKey{client.Addr(), serverKey{s.Protocol, address}, s.KeyExchange(), 0}
 	if s.PostQuantum == nil {
 		key.undecided = 1
 	}

@@ -64,7 +64,7 @@ func newHub(stop func()) (*hub, *net.UnixListener, error) {
 	h.outside, outsideErr = os.Open("/proc/self/ns/net")
 	members, membersErr := net.ListenUnix("unix", &net.UnixAddr{Name: membersSocket})
 	owners, ownersErr := net.ListenUnix("unix", &net.UnixAddr{Name: ownerSocket})
-	if err := errors.Join(outsideErr, membersErr, ownersErr, os.Setenv("PATH", searchPath)); err != nil {
+	if err := errors.Join(outsideErr, membersErr, ownersErr, os.Setenv("PATH", blueprint.SearchPath)); err != nil {
 		return nil, nil, err
 	}
 	go func() { // ends with the process

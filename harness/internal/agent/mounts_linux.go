@@ -105,7 +105,7 @@ func makeDevices(root string) error {
 func prepareRoot() error {
 	unix.Umask(0o022)
 	return errors.Join(
-		os.Setenv("PATH", searchPath),
+		os.Setenv("PATH", blueprint.SearchPath),
 		bind(blueprint.LabDir+"/hosts", "/etc/hosts", 0),
 		os.Symlink("/proc/self/fd", "/dev/fd"),
 		os.Symlink("fd/0", "/dev/stdin"), os.Symlink("fd/1", "/dev/stdout"), os.Symlink("fd/2", "/dev/stderr"),

@@ -13,8 +13,6 @@ import (
 	"pq5g/harness/internal/blueprint"
 )
 
-const searchPath = "/usr/local/bin:/usr/sbin:/usr/bin:/usr/lib/ipsec"
-
 // place is where a command's program comes from. Its exported fields are named as in an image's configuration.
 type place struct {
 	name string // for errors
@@ -24,7 +22,7 @@ type place struct {
 }
 
 func treePlace() place {
-	return place{name: "the lab's root tree", Env: []string{"PATH=" + searchPath, "HOME=/tmp", "LANG=C.UTF-8"}}
+	return place{name: "the lab's root tree", Env: []string{"PATH=" + blueprint.SearchPath, "HOME=/tmp", "LANG=C.UTF-8"}}
 }
 
 func noImage(node string) error { return fmt.Errorf("the node %s has no image", node) }

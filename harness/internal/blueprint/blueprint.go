@@ -22,6 +22,9 @@ const (
 	Binary = "/usr/local/bin/pq5g"
 )
 
+// SearchPath is the PATH in a node.
+const SearchPath = "/usr/local/bin:/usr/sbin:/usr/bin:/usr/lib/ipsec"
+
 // Network is a lab's nodes and the wires between them. It has no way out but its Uplink.
 type Network struct {
 	Nodes  []Node  `json:"nodes"`

@@ -62,7 +62,7 @@ type Fault struct {
 func newCatalog(algorithms document.Algorithms) (Catalog, error) {
 	c := Catalog{Schema: "pq5g.catalog/v1", Runtimes: spec.Runtimes(), Keys: harmlessKeys(), Faults: faults(), Algorithms: algorithms}
 	for _, name := range spec.Topologies() {
-		if t, err := spec.LoadTopology(name); err == nil && t.Core.Kind == "emulated" {
+		if t, err := spec.LoadTopology(name); err == nil && t.Core.Kind == spec.Emulated {
 			c.Topologies = append(c.Topologies, document.Shipped{Name: name, Description: t.Description})
 		}
 	}

@@ -198,7 +198,7 @@ func (r StepRequest) task(c *console) (task, error) {
 	if m.Experiment != nil || l.State != "up" {
 		return task{}, refuse(http.StatusConflict, "the lab %s is not up, or is busy with an experiment", l.Name)
 	}
-	if m.Topology.Core.Kind != "emulated" {
+	if m.Topology.Core.Kind != spec.Emulated {
 		return task{}, refuse(http.StatusConflict, "the lab %s has a real core, which the console only watches", l.Name)
 	}
 	p, err := plan.New(m.Topology, m.Seed)

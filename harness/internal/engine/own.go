@@ -19,13 +19,8 @@ import (
 	"pq5g/harness/internal/blueprint"
 	"pq5g/harness/internal/host"
 	"pq5g/harness/internal/roottree"
+	"pq5g/internal/release"
 )
-
-// NewestImage is a second name of the image that OwnImage last returned.
-const NewestImage = "pq5g:local"
-
-// ImageVariable names an image to use in place of the one that OwnImage builds.
-const ImageVariable = "PQ5G_IMAGE"
 
 // OwnImage returns the name of an image with the root tree and this pq5g, and builds it unless the engine has it.
 func (e Engine) OwnImage(ctx context.Context, progress io.Writer) (string, error) {
@@ -33,7 +28,7 @@ func (e Engine) OwnImage(ctx context.Context, progress io.Writer) (string, error
 	if err != nil {
 		return "", err
 	}
-	if name := os.Getenv(ImageVariable); name != "" {
+	if name := os.Getenv(release.ImageVariable); name != "" {
 		_, err := e.Images(ctx, []string{name})
 		return name, err
 	}
@@ -44,7 +39,7 @@ func (e Engine) OwnImage(ctx context.Context, progress io.Writer) (string, error
 	base := "pq5g:" + filepath.Base(roottree.Tree().Path())
 	sum := sha256.Sum256(binary)
 	name := fmt.Sprintf("%s-%x", base, sum[:6])
-	if _, err := e.Run(ctx, nil, "tag", name, NewestImage); err == nil {
+	if _, err := e.Run(ctx, nil, "tag", name, release.Image); err == nil {
 		return name, nil
 	}
 	if err := e.ensureBase(ctx, base, arch, progress); err != nil {
@@ -54,7 +49,7 @@ func (e Engine) OwnImage(ctx context.Context, progress io.Writer) (string, error
 	return name, e.build(ctx, fstest.MapFS{
 		"pq5g":       {Data: binary, Mode: 0o755},
 		"Dockerfile": {Data: fmt.Appendf(nil, "FROM %s\nCOPY pq5g %s\nLABEL pq5g=image\nCMD [\"pq5g\"]\n", base, blueprint.Binary)},
-	}, "--tag", name, "--tag", NewestImage)
+	}, "--tag", name, "--tag", release.Image)
 }
 
 func linuxBinary(arch string) ([]byte, error) {
@@ -70,7 +65,7 @@ func linuxBinary(arch string) ([]byte, error) {
 	}
 	binary, err := os.ReadFile(filepath.Join(filepath.Dir(self), "pq5g-linux-"+arch))
 	if err != nil {
-		return nil, fmt.Errorf("the containers need pq5g for Linux: put it beside this one (make cross builds it), or name an image in %s: %w", ImageVariable, err)
+		return nil, fmt.Errorf("the containers need pq5g for Linux: put it beside this one (make cross builds it), or name an image in %s: %w", release.ImageVariable, err)
 	}
 	return binary, nil
 }
@@ -103,7 +98,7 @@ func (e Engine) ensureBase(ctx context.Context, name, arch string, progress io.W
 	tree := exec.CommandContext(ctx, self[0], append(self[1:], "agent", "--tree")...)
 	tree.Stderr = progress
 	return Pipe(tree, func(archive io.Reader) error {
-		_, err := e.Run(ctx, archive, "import", "--change", "LABEL pq5g=image", "--change", "ENV PATH=/usr/local/bin:/usr/sbin:/usr/bin:/usr/lib/ipsec", "-", name)
+		_, err := e.Run(ctx, archive, "import", "--change", "LABEL pq5g=image", "--change", "ENV PATH="+blueprint.SearchPath, "-", name)
 		return err
 	}, func() { _, _ = e.Run(context.WithoutCancel(ctx), nil, "image", "rm", name) })
 }

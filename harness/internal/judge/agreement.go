@@ -94,15 +94,8 @@ func (w *wire) seen(s *document.Session) *results.Seen {
 	if s.Offer != nil {
 		seen.HelloSize = s.Offer.Size
 	}
-	switch {
-	case s.PostQuantum == nil:
-	case !*s.PostQuantum:
-		seen.Level = document.Classical
-	case signed.PostQuantum == nil:
-	case *signed.PostQuantum:
-		seen.Level = document.FullPQ
-	default:
-		seen.Level = document.HybridPQ
+	if s.PostQuantum != nil && (!*s.PostQuantum || signed.PostQuantum != nil) {
+		seen.Level = document.LevelOf(*s.PostQuantum, signed.PostQuantum != nil && *signed.PostQuantum)
 	}
 	return seen
 }

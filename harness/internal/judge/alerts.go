@@ -73,7 +73,7 @@ func (w *wire) excuse(s document.Session) string {
 	switch {
 	case w.planted[s.InitiatorSPI]:
 		return "a step planted it"
-	case len(w.measured.Gateways) > 0 && !strings.HasSuffix(s.Client, ":500") && !strings.HasSuffix(s.Client, ":4500"):
+	case len(w.measured.Gateways) > 0 && !s.FromDaemon():
 		return "a step of the kind ike made the offer"
 	}
 	return ""

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"pq5g/harness/internal/plan"
 	"pq5g/harness/internal/results"
@@ -123,12 +122,8 @@ func addExchange(e *results.Exchanges, s document.Session) {
 	if e.Add(s.PostQuantum); s.PostQuantum == nil {
 		return
 	}
-	name := cmp.Or(strings.Join(s.KeyExchanges, "+"), "TLS "+s.TLSVersion) // as the map names them
-	if s.GroupID != 0 {
-		name = groupName(s.Group, s.GroupID)
-	}
 	if e.KeyExchanges == nil {
 		e.KeyExchanges = map[string]int{}
 	}
-	e.KeyExchanges[name]++
+	e.KeyExchanges[s.KeyExchange()]++
 }

@@ -16,13 +16,7 @@ import (
 // plannedLevel is Definition 1 applied to the topology.
 func plannedLevel(p *plan.Plan, role string) document.Level {
 	core := p.Topology.Core
-	if !slices.ContainsFunc(core.Function(role).Groups, spec.PostQuantumGroup) {
-		return document.Classical
-	}
-	if spec.PostQuantumSignature(core.Signature) {
-		return document.FullPQ
-	}
-	return document.HybridPQ
+	return document.LevelOf(slices.ContainsFunc(core.Function(role).Groups, spec.PostQuantumGroup), spec.PostQuantumSignature(core.Signature))
 }
 
 func sameSet(a, b []string) bool {
@@ -36,7 +30,7 @@ func plannedGrade(p *plan.Plan, role string) document.Grade {
 	if core.Real() || !reflect.DeepEqual(core.Posture(), spec.Core{Profile: core.Profile}.Posture()) {
 		return ""
 	}
-	return map[string]document.Grade{"qore": document.GradeA, "free5gc": document.GradeF, "pq-strict": document.GradeAPlus}[core.Profile]
+	return core.Posture().Grade
 }
 
 func functionSights(p *plan.Plan, m *results.Measured) (all []sight) {

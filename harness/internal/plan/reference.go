@@ -40,7 +40,7 @@ func (p *Plan) addReferences(e *spec.Experiment) {
 	issue := func(signature, use, issuer string, r pki.Request) {
 		file := referenceFile(signature, use)
 		if r.Signature = signature; !slices.ContainsFunc(p.Certificates, func(c Certificate) bool { return c.Path == file }) {
-			if p.issue(file, issuer, r); strings.HasPrefix(signature, "RSA") {
+			if p.issue(file, issuer, r); spec.RSASignature(signature) {
 				p.Certificates[len(p.Certificates)-1].RSABits = 3072 // as strong as P-256
 			}
 		}

@@ -10,6 +10,7 @@ import (
 
 	"pq5g/harness/internal/observe"
 	"pq5g/harness/internal/results"
+	"pq5g/harness/internal/spec"
 	"pq5g/internal/stats"
 )
 
@@ -47,7 +48,7 @@ func (s study) table12() section {
 		paper, whole := sequentialInPaper(group), s.metric(0, "sequential", "handshake_ms", group)
 		client := func(name string) *float64 { return median(s.metric(0, "sequential", name, group)) }
 		server := func(name string) *float64 {
-			if name == "sign_us" && strings.HasPrefix(s.Topology.Core.Signature, "RSA") {
+			if name == "sign_us" && spec.RSASignature(s.Topology.Core.Signature) {
 				return nil
 			}
 			return median(s.metric(0, "server-side", name, observe.Pair(group, s.Topology.Core.Signature)))

@@ -20,6 +20,7 @@ import (
 	"pq5g/harness/internal/registry"
 	"pq5g/internal/fault"
 	"pq5g/internal/kube"
+	"pq5g/internal/release"
 )
 
 // contextVariable names the kubeconfig's context of a cluster to use, in place of one made with kind.
@@ -38,8 +39,8 @@ func (cluster) Prepare(ctx context.Context, progress io.Writer) error {
 	if loadsImages() {
 		_, err := engine.Current().OwnImage(ctx, progress)
 		return err
-	} else if os.Getenv(engine.ImageVariable) == "" {
-		return fault.BadInputf("the cluster must pull pq5g's image: run pq5g setup --runtime compose, push %s, and give its name in %s", engine.NewestImage, engine.ImageVariable)
+	} else if os.Getenv(release.ImageVariable) == "" {
+		return fault.BadInputf("the cluster must pull pq5g's image: run pq5g setup --runtime compose, push %s, and give its name in %s", release.Image, release.ImageVariable)
 	}
 	return nil
 }
@@ -59,7 +60,7 @@ func (cluster) Check(ctx context.Context, network blueprint.Network, kernelSCTP 
 }
 
 func (cluster) start(ctx context.Context, l Lab) (*Instance, error) {
-	lab := containers.Lab{Name: uniqueName(l.Name), Network: l.Network, Image: os.Getenv(engine.ImageVariable)}
+	lab := containers.Lab{Name: uniqueName(l.Name), Network: l.Network, Image: os.Getenv(release.ImageVariable)}
 	made := registry.Containers{Kubeconfig: os.Getenv("KUBECONFIG"), Context: os.Getenv(contextVariable), Namespace: lab.Name}
 	if path, err := filepath.Abs(made.Kubeconfig); err == nil && len(filepath.SplitList(made.Kubeconfig)) == 1 {
 		made.Kubeconfig = path
@@ -161,7 +162,7 @@ func podTrouble(pod corev1.Pod) (reason string, final bool) {
 			return fmt.Sprintf("%s ended with exit code %d: %s", s.Name, ended.ExitCode, strings.TrimSpace(ended.Message)), true
 		} else if w := s.State.Waiting; w != nil {
 			reason = strings.TrimSuffix(w.Reason+": "+w.Message, ": ")
-			if slices.Contains([]string{"ImagePullBackOff", "InvalidImageName", "CreateContainerConfigError"}, w.Reason) {
+			if kube.Stuck(w.Reason) {
 				return reason, true
 			}
 		}

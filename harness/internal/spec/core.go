@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"pq5g/internal/algo"
+	"pq5g/internal/document"
 )
 
 // Core is the 5G core. Groups to Functions override the profile's; a real core has only Signature of them.
@@ -40,22 +41,24 @@ type Profile struct {
 	NFCertificates bool
 	// Names are a function's DNS names, with %s for its role. It registers the first.
 	Names []string
+	// Grade is what validate must give it, where it is emulated and unaltered.
+	Grade document.Grade
 }
 
 func profiles() []Profile {
 	return []Profile{
 		{
-			Name: "qore", Stack: "pq5g", Signature: "Ed448-Dilithium3",
+			Name: "qore", Grade: document.GradeA, Stack: "pq5g", Signature: "Ed448-Dilithium3",
 			Groups: []string{"QORE-X25519MLKEM768", "X25519", "P-256", "P-384", "P-521"},
 			Names:  []string{"%s.localdomain", "%s", "coran-%s-service"},
 		},
 		{
-			Name: "free5gc", Stack: "go", Signature: "ECDSA-P256",
+			Name: "free5gc", Grade: document.GradeF, Stack: "go", Signature: "ECDSA-P256",
 			Groups: []string{"X25519", "P-256", "P-384", "P-521"},
 			Names:  []string{"%s.free5gc.org"},
 		},
 		{
-			Name: "pq-strict", Stack: "pq5g", Signature: "ML-DSA-65",
+			Name: "pq-strict", Grade: document.GradeAPlus, Stack: "pq5g", Signature: "ML-DSA-65",
 			Groups:    []string{"X25519MLKEM768"},
 			MutualTLS: true, OAuth2: true, Intermediate: true, NFCertificates: true,
 			Names: []string{"%s.pq5g.svc.cluster.local"},
@@ -124,6 +127,12 @@ func (c *Core) checkEmulated(ck *checker) {
 func PostQuantumSignature(name string) bool {
 	s, err := algo.SignatureByName(name)
 	return err == nil && s.PostQuantum()
+}
+
+// RSASignature reports whether a signature's name is that of RSA.
+func RSASignature(name string) bool {
+	s, err := algo.SignatureByName(name)
+	return err == nil && s.IsRSA()
 }
 
 func (c *Core) checkSignature(ck *checker, p Profile) {

@@ -11,11 +11,6 @@ import (
 	"pq5g/internal/document"
 )
 
-// fromDaemon tells a tunnel's own SAs from the offers of pq5g ike, which do not come from IKE's ports.
-func fromDaemon(s document.Session) bool {
-	return strings.HasSuffix(s.Client, ":500") || strings.HasSuffix(s.Client, ":4500")
-}
-
 func between(l plan.Link, a, b netip.Addr) bool { return a != b && l.Crosses(a) && l.Crosses(b) }
 
 func (r *reading) tunnels() []Link {
@@ -40,7 +35,7 @@ func (r *reading) tunnels() []Link {
 			l.ClearPackets = new(max(inClear[i], r.Agreement.InClear[p.Name]))
 		}
 		sessions := slices.DeleteFunc(slices.Clone(r.Transit.Sessions), func(s document.Session) bool {
-			return s.Protocol != document.ProtocolIKEv2 || !fromDaemon(s) || !between(p, plan.Host(s.Client), plan.Host(s.Server))
+			return s.Protocol != document.ProtocolIKEv2 || !s.FromDaemon() || !between(p, plan.Host(s.Client), plan.Host(s.Server))
 		})
 		l.explainTunnel(l.weigh(sessions, func(document.Session) Protection { return Hybrid }), p.Protocol)
 		l.noteRefusal(sessions)

@@ -164,7 +164,7 @@ func (r *reading) addSessions(doc *Map) {
 		if i < 0 {
 			i, doc.Servers = len(doc.Servers), append(doc.Servers, Server{Node: to, Protocol: s.Protocol})
 		}
-		if from == plan.Scanner || s.Protocol == document.ProtocolIKEv2 && !fromDaemon(s) {
+		if from == plan.Scanner || s.Protocol == document.ProtocolIKEv2 && !s.FromDaemon() {
 			doc.Servers[i].ForScanner.Add(s.PostQuantum)
 		} else {
 			doc.Servers[i].ForPeers.Add(s.PostQuantum)

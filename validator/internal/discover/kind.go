@@ -68,7 +68,7 @@ func bearer(name string, number int, protocol corev1.Protocol) string {
 		return document.BearerSBI
 	case number == 38412 || name == "n2" || named("ngap"):
 		return "ngap"
-	case number == 36421 || named("e2ap"):
+	case number == 36421 || number == 37464 || named("e2ap"):
 		return "e2ap"
 	case number == 8805 || name == "n4" || named("pfcp"):
 		return "pfcp"

@@ -11,15 +11,9 @@ import (
 	"pq5g/validator/internal/hello"
 )
 
-// level is Definition 1 of "PQC Validator", for a handshake that verified.
+// level is that of a handshake that verified.
 func level(t *tls13.Trace) document.Level {
-	switch {
-	case !t.Group.PostQuantum():
-		return document.Classical
-	case !t.Signature.PostQuantum():
-		return document.HybridPQ
-	}
-	return document.FullPQ
+	return document.LevelOf(t.Group.PostQuantum(), t.Group.PostQuantum() && t.Signature.PostQuantum())
 }
 
 // Summary is the evidence of a full TLS 1.3 handshake whose Finished verified.
