@@ -58,7 +58,7 @@ func (o ClientOptions) clientMaker() (func(client.Target) *client.Client, error)
 	var roots []*x509.Certificate
 	var identity *pki.Identity
 	if o.CA != "" {
-		if roots, err = pki.LoadCertificates(o.CA); err != nil {
+		if roots, err = pki.LoadRoots(o.CA); err != nil {
 			return nil, err
 		}
 	}

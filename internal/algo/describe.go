@@ -4,9 +4,10 @@ import (
 	"crypto/rsa"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/asn1"
 	"errors"
 	"fmt"
+
+	"golang.org/x/crypto/cryptobyte"
 )
 
 // Algorithm is what is known of the algorithm of a key or of a certificate's signature, even if only its name is.
@@ -80,7 +81,7 @@ func describeKeyIdentifier(id pkix.AlgorithmIdentifier) Algorithm {
 	}
 	a := Algorithm{Name: "ECDSA on an unnamed curve", OID: id.Algorithm.String(), Class: Classical}
 	var curve oid
-	if _, err := asn1.Unmarshal(id.Parameters.FullBytes, &curve); err == nil {
+	if parameters := cryptobyte.String(id.Parameters.FullBytes); parameters.ReadASN1ObjectIdentifier(&curve) {
 		a.Name = "ECDSA on curve " + curve.String()
 		if c, ok := namedCurves[curve.String()]; ok {
 			a.Name, a.Bits, a.Strength, a.Supported = c.name, c.bits, min(c.bits/2, 256), c.supported
@@ -90,15 +91,16 @@ func describeKeyIdentifier(id pkix.AlgorithmIdentifier) Algorithm {
 }
 
 func describeOID(id oid) Algorithm {
-	a, ok := namedClassicalKeys[id.String()]
+	dotted := id.String()
+	a, ok := namedClassicalKeys[dotted]
 	if ok {
 		a.Class = Classical
 	} else if t := keyTypeByOID(id); t != nil {
 		a = Algorithm{Name: t.Name, Class: t.class, Category: t.category, KEM: t.Signature == nil, Standard: t.Standard(), Supported: true}
 	} else if a, ok = namedPostQuantum(id); !ok {
-		a.Name = id.String()
+		a.Name = dotted
 	}
-	if a.OID = id.String(); a.Category > 0 {
+	if a.OID = dotted; a.Category > 0 {
 		a.Strength = 128 + 64*((a.Category-1)/2)
 	}
 	return a

@@ -68,6 +68,20 @@ func ParsePublicKey(der []byte) (crypto.PublicKey, error) {
 	return key, nil
 }
 
+// CheckPublicKey gives ParseAnyPublicKey's error. Any bytes of the right length are an ML-DSA key (FIPS 204 7.2), so it
+// spares the expansion of one, which takes longer than verifying a signature.
+func CheckPublicKey(der []byte) error {
+	if info, err := splitPublicKey(der); err == nil && len(info.Algorithm.Parameters.FullBytes) == 0 {
+		if t := keyTypeByOID(info.Algorithm.Algorithm); t != nil {
+			if s, ok := t.codec.(mldsaScheme); ok && info.Key.BitLength == 8*s.PublicKeySize() {
+				return nil
+			}
+		}
+	}
+	_, _, err := ParseAnyPublicKey(der)
+	return err
+}
+
 // ParseAnyPublicKey decodes a SubjectPublicKeyInfo of any KeyType.
 func ParseAnyPublicKey(der []byte) (crypto.PublicKey, *KeyType, error) {
 	info, err := splitPublicKey(der)
@@ -118,8 +132,9 @@ func parseCompressed(info publicKeyInfo) crypto.PublicKey {
 	return nil
 }
 
-func splitPublicKey(der []byte) (info publicKeyInfo, err error) {
-	if rest, err := asn1.Unmarshal(der, &info); err != nil || len(rest) > 0 {
+func splitPublicKey(der cryptobyte.String) (info publicKeyInfo, err error) {
+	var body cryptobyte.String
+	if !der.ReadASN1(&body, tag.SEQUENCE) || !der.Empty() || !ReadIdentifier(&body, &info.Algorithm) || !body.ReadASN1BitString(&info.Key) {
 		return info, errors.New("malformed public key")
 	}
 	return info, nil

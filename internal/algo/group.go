@@ -201,7 +201,7 @@ func (g *Group) GenerateKey() (*KeyShare, error) { return g.GenerateKeyFrom(rand
 
 // GenerateKeyFrom reads each part's private key or seed from random, in the order of the parts.
 func (g *Group) GenerateKeyFrom(random io.Reader) (*KeyShare, error) {
-	k := &KeyShare{Group: g}
+	k := &KeyShare{g, make([]byte, 0, g.ClientShareSize()), make([]decapsulator, 0, len(g.Parts))}
 	for _, p := range g.Parts {
 		public, private, err := p.exchange.generate(random)
 		if err != nil {
@@ -223,6 +223,7 @@ func (g *Group) EncapsulateFrom(random io.Reader, clientShare []byte) (serverSha
 	if want := g.ClientShareSize(); len(clientShare) != want {
 		return nil, nil, fmt.Errorf("a client share of %s has %d bytes, not %d", g, want, len(clientShare))
 	}
+	serverShare = make([]byte, 0, g.ServerShareSize())
 	for _, p := range g.Parts {
 		share, part, err := p.exchange.encapsulate(random, clientShare[:p.ClientShareSize])
 		if err != nil {

@@ -8,6 +8,9 @@ import (
 	"encoding/asn1"
 	"errors"
 	"fmt"
+
+	"golang.org/x/crypto/cryptobyte"
+	tag "golang.org/x/crypto/cryptobyte/asn1"
 )
 
 // The signatureAlgorithm of a certificate, a CRL or an OCSP response.
@@ -51,10 +54,20 @@ func (s *Signature) Identifier() (pkix.AlgorithmIdentifier, error) {
 	return pkix.AlgorithmIdentifier{Algorithm: s.OID, Parameters: asn1.RawValue{FullBytes: parameters}}, err
 }
 
+// ReadIdentifier reads an AlgorithmIdentifier as crypto/x509 does. Of its parameters it fills only FullBytes.
+func ReadIdentifier(s *cryptobyte.String, id *pkix.AlgorithmIdentifier) bool {
+	var body cryptobyte.String
+	return s.ReadASN1(&body, tag.SEQUENCE) && body.ReadASN1ObjectIdentifier(&id.Algorithm) &&
+		(body.Empty() || body.ReadAnyASN1Element((*cryptobyte.String)(&id.Parameters.FullBytes), new(tag.Tag)))
+}
+
 // parsePSS returns nil unless id is RSASSA-PSS with one SHA-2 hash throughout.
 func parsePSS(id pkix.AlgorithmIdentifier) *rsa.PSSOptions {
+	if !id.Algorithm.Equal(pkcs1(10)) {
+		return nil
+	}
 	var p pssParameters
-	if _, err := asn1.Unmarshal(id.Parameters.FullBytes, &p); err != nil || !id.Algorithm.Equal(pkcs1(10)) ||
+	if _, err := asn1.Unmarshal(id.Parameters.FullBytes, &p); err != nil ||
 		!p.Mask.Algorithm.Equal(pkcs1(8)) || !p.Mask.Hash.Algorithm.Equal(p.Hash.Algorithm) || p.Salt < 0 || p.Salt > maxRSABits/8 || p.Trailer != 1 {
 		return nil
 	}
@@ -116,15 +129,15 @@ func VerifyByKeyInfo(id pkix.AlgorithmIdentifier, keyInfo, message, signature []
 
 // VerifyIdentified checks a signature by the algorithm that its signatureAlgorithm names.
 func VerifyIdentified(id pkix.AlgorithmIdentifier, key crypto.PublicKey, message, signature []byte) error {
-	named := DescribeSignature(id)
-	if !named.Supported {
-		return named.Unsupported("signature")
-	}
 	if s := postQuantumSignatureByOID(id.Algorithm); s != nil {
 		if len(id.Parameters.FullBytes) > 0 {
 			return fmt.Errorf("%s signature: %w", s, errParameters)
 		}
 		return s.Verify(key, message, signature)
+	}
+	named := DescribeSignature(id)
+	if !named.Supported {
+		return named.Unsupported("signature")
 	}
 	own := SignatureForKey(key)
 	if own == nil {

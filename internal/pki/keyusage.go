@@ -34,7 +34,7 @@ func AlgorithmViolations(c *x509.Certificate) []Violation {
 	if key.Standard == "" {
 		return v
 	}
-	if _, _, err := algo.ParseAnyPublicKey(c.RawSubjectPublicKeyInfo); err != nil {
+	if err := algo.CheckPublicKey(c.RawSubjectPublicKeyInfo); err != nil {
 		v.unless(false, RuleEncoding, key.Standard, err.Error())
 	}
 	if findExtension(c.Extensions, idCE(keyUsage)) == nil {

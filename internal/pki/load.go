@@ -52,6 +52,19 @@ func LoadCertificates(path string) ([]*x509.Certificate, error) {
 	return load(path, "certificate", Object.Certificate, CertificateKind)
 }
 
+// LoadRoots is LoadCertificates for those that will verify many chains. crypto/x509 leaves PublicKey nil where it does not
+// know the algorithm, so LoadRoots decodes a post-quantum key into it, once.
+func LoadRoots(path string) ([]*x509.Certificate, error) {
+	roots, err := LoadCertificates(path)
+	for _, c := range roots {
+		// A key that does not decode is reported when a path needs it.
+		if key, err := algo.ParsePublicKey(c.RawSubjectPublicKeyInfo); err == nil && c.PublicKey == nil {
+			c.PublicKey = key
+		}
+	}
+	return roots, err
+}
+
 // LoadLeaf reads a file that has one certificate, or one and its issuers in any order, and returns that one.
 func LoadLeaf(path string) (*x509.Certificate, error) {
 	chain, err := LoadChain(path)

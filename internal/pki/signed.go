@@ -7,6 +7,9 @@ import (
 	"encoding/asn1"
 	"errors"
 
+	"golang.org/x/crypto/cryptobyte"
+	tag "golang.org/x/crypto/cryptobyte/asn1"
+
 	"pq5g/internal/algo"
 	"pq5g/internal/mtc"
 )
@@ -57,22 +60,35 @@ func (s signed) verify(publicKey []byte) error {
 	return algo.VerifyByKeyInfo(s.Algorithm, publicKey, s.Body.FullBytes, s.Signature.Bytes)
 }
 
+// envelope is unmarshal for a certificate, without the reflection that a handshake would pay for several times.
+func envelope(c *x509.Certificate) (s signed, err error) {
+	der := cryptobyte.String(c.Raw)
+	if !der.ReadASN1(&der, tag.SEQUENCE) || !der.ReadASN1Element((*cryptobyte.String)(&s.Body.FullBytes), tag.SEQUENCE) ||
+		!algo.ReadIdentifier(&der, &s.Algorithm) || !der.ReadASN1BitString(&s.Signature) {
+		return s, errMalformed
+	}
+	return s, nil
+}
+
 // checkSignature checks nothing else: not names, and not whether issuer is a CA.
 func checkSignature(c, issuer *x509.Certificate, trusted ...mtc.Subtree) error {
 	if mtc.Is(c) || mtc.IsCA(issuer) {
 		_, err := mtc.Verify(c, issuer, trusted)
 		return err
 	}
-	s, err := unmarshal[signed](c.Raw)
+	s, err := envelope(c)
 	if err != nil {
 		return err
+	}
+	if s.Signature.BitLength%8 == 0 && algo.SignatureForKey(issuer.PublicKey) != nil { // decoded already
+		return algo.VerifyIdentified(s.Algorithm, issuer.PublicKey, s.Body.FullBytes, s.Signature.Bytes)
 	}
 	return s.verify(issuer.RawSubjectPublicKeyInfo)
 }
 
 // SignatureAlgorithm describes the issuer's signature on c.
 func SignatureAlgorithm(c *x509.Certificate) algo.Algorithm {
-	s, _ := unmarshal[signed](c.Raw) // it was parsed before
+	s, _ := envelope(c) // it was parsed before
 	a := algo.DescribeSignature(s.Algorithm)
 	if mtc.Is(c) {
 		a.Name = "Merkle Tree proof"

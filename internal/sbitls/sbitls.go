@@ -101,7 +101,7 @@ func newStack(c nodeconfig.TLS) (stack, error) {
 	if p.identity, err = pki.LoadIdentity(c.Certificate, c.Key); err != nil {
 		return nil, err
 	}
-	if p.roots, err = pki.LoadCertificates(c.CA); err != nil {
+	if p.roots, err = pki.LoadRoots(c.CA); err != nil {
 		return nil, err
 	}
 	var s stack
