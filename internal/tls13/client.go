@@ -20,6 +20,7 @@ func Client(ctx context.Context, transport net.Conn, config *Config) (*Conn, *Tr
 type clientHandshake struct {
 	*handshake
 	hello     *clientHello
+	asked     []uint16 // the last hello's extensions
 	ephemeral []*algo.KeyShare
 	session   *Session // the one on offer, and after the ServerHello the one resumed
 	request   *certificateRequest
@@ -232,7 +233,8 @@ func (h *clientHandshake) readSettings() error {
 	if err != nil {
 		return err
 	}
-	if err := checkAnswers(EncryptedExtensionsType, settings.types(), h.hello.types()); err != nil {
+	h.asked = h.hello.types()
+	if err := checkAnswers(EncryptedExtensionsType, settings.types(), h.asked); err != nil {
 		return err
 	}
 	if settings.alpn != "" && !slices.Contains(h.hello.alpn, settings.alpn) {
@@ -265,7 +267,7 @@ func (h *clientHandshake) readServerCertificate() error {
 	if len(chain.chain) == 0 {
 		return abort(DecodeError, "the server sent no certificate")
 	}
-	return h.verifyPeer(chain, h.hello.types())
+	return h.verifyPeer(chain, h.asked)
 }
 
 func (h *clientHandshake) sendFlight() error {

@@ -67,14 +67,31 @@ func (c *Conn) SetWriteDeadline(t time.Time) error { return c.transport.SetWrite
 func (c *Conn) Read(p []byte) (int, error) {
 	c.readMu.Lock()
 	defer c.readMu.Unlock()
-	for len(c.data) == 0 && len(p) > 0 {
-		if err := c.advance(); err != nil {
-			return 0, err
-		}
+	if len(p) == 0 {
+		return 0, nil
+	}
+	if err := c.awaitData(); err != nil {
+		return 0, err
 	}
 	n := copy(p, c.data)
 	c.data = c.data[n:]
 	return n, nil
+}
+
+// AwaitData is a Read that leaves the data for the next one.
+func (c *Conn) AwaitData() error {
+	c.readMu.Lock()
+	defer c.readMu.Unlock()
+	return c.awaitData()
+}
+
+func (c *Conn) awaitData() error {
+	for len(c.data) == 0 {
+		if err := c.advance(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // advance handles one record after the handshake.

@@ -45,7 +45,7 @@ func checkAnswers(in MessageType, got, asked []uint16) error {
 
 type extensions struct {
 	order []uint16
-	data  map[uint16]cryptobyte.String
+	data  []cryptobyte.String // in that order
 }
 
 // readExtensions reads a block of extensions, after which s must end.
@@ -60,33 +60,37 @@ func takeExtensions(s *cryptobyte.String) (extensions, bool) {
 	if !s.ReadUint16LengthPrefixed(&block) {
 		return extensions{}, false
 	}
-	e := extensions{data: map[uint16]cryptobyte.String{}}
+	var e extensions
 	for !block.Empty() {
 		var id uint16
 		var data cryptobyte.String
-		if !block.ReadUint16(&id) || !block.ReadUint16LengthPrefixed(&data) || e.has(id) {
+		if !block.ReadUint16(&id) || !block.ReadUint16LengthPrefixed(&data) {
 			return extensions{}, false
 		}
-		e.order, e.data[id] = append(e.order, id), data
+		e.order, e.data = append(e.order, id), append(e.data, data)
 	}
-	return e, true
+	sorted := append(make([]uint16, 0, 32), e.order...)
+	slices.Sort(sorted)
+	return e, len(slices.Compact(sorted)) == len(e.order)
 }
 
-func (e extensions) has(id uint16) bool {
-	_, ok := e.data[id]
-	return ok
-}
+func (e extensions) has(id uint16) bool { return slices.Contains(e.order, id) }
 
 // parse reports whether an extension is absent, or read accepts and consumes it.
 func (e extensions) parse(id uint16, read func(*cryptobyte.String) bool) bool {
-	data, ok := e.data[id]
-	return !ok || read(&data) && data.Empty()
+	i := slices.Index(e.order, id)
+	if i < 0 {
+		return true
+	}
+	data := e.data[i]
+	return read(&data) && data.Empty()
 }
 
 // flag reads an extension that has no content.
 func (e extensions) flag(id uint16, present *bool) bool {
-	*present = e.has(id)
-	return len(e.data[id]) == 0
+	i := slices.Index(e.order, id)
+	*present = i >= 0
+	return i < 0 || e.data[i].Empty()
 }
 
 // others lists the types but for the given ones.
@@ -121,7 +125,8 @@ func addExtensions(b *cryptobyte.Builder, list []extension) {
 	})
 }
 
-func presentTypes(list []extension) (types []uint16) {
+func presentTypes(list []extension) []uint16 {
+	types := make([]uint16, 0, len(list))
 	for _, e := range list {
 		if e.present {
 			types = append(types, e.id)

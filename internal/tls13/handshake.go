@@ -26,6 +26,7 @@ type handshake struct {
 	earlyTranscript []byte
 	transcript      hash.Hash
 	secrets         Secrets
+	encoded         []byte // room for the message being composed
 	unsent          []byte // messages not yet in records
 	awaited         MessageType
 	sentCCS         bool
@@ -39,6 +40,7 @@ func newHandshake(transport net.Conn, config *Config, isClient bool) *handshake 
 // run owns the transport while steps run, and closes it if they fail or ctx ends. If they succeed it calls after,
 // which the trace does not cover.
 func (h *handshake) run(ctx context.Context, steps func() error, after func()) (*Conn, *Trace, error) {
+	defer h.borrow()()
 	stop := context.AfterFunc(ctx, func() { h.transport.Close() })
 	err := errors.Join(h.config.Check(), ctx.Err())
 	h.start = clock.Now()
@@ -99,16 +101,20 @@ func (h *handshake) startTranscript() {
 }
 
 func (h *handshake) keep(m Message, sent bool) {
-	if h.config.KeepMessages {
-		h.trace.Messages = append(h.trace.Messages, TracedMessage{sent, m, clock.Since(h.start)})
+	if !h.config.KeepMessages {
+		return
 	}
+	if sent {
+		m = slices.Clone(m) // out of the borrowed buffer
+	}
+	h.trace.Messages = append(h.trace.Messages, TracedMessage{sent, m, clock.Since(h.start)})
 }
 
-// compose encodes a message and lets Rewrite see it.
+// compose encodes a message and lets Rewrite see it. The result is valid until the next call.
 func (h *handshake) compose(m outgoing) (Message, error) {
-	encoded, err := encode(m)
+	encoded, err := encodeOver(h.encoded, m)
 	if err == nil && h.config.Rewrite != nil {
-		encoded = h.config.Rewrite(encoded)
+		encoded = h.config.Rewrite(slices.Clone(encoded))
 	}
 	return encoded, err
 }

@@ -2,6 +2,7 @@ package tls13
 
 import (
 	"fmt"
+	"slices"
 
 	"golang.org/x/crypto/cryptobyte"
 )
@@ -70,8 +71,11 @@ type outgoing interface {
 	marshal(b *cryptobyte.Builder)
 }
 
-func encode(m outgoing) (Message, error) {
-	var b cryptobyte.Builder
+func encode(m outgoing) (Message, error) { return encodeOver(nil, m) }
+
+// encodeOver uses room if the message fits.
+func encodeOver(room []byte, m outgoing) (Message, error) {
+	b := cryptobyte.NewBuilder(room[:0])
 	b.AddUint8(uint8(m.kind()))
 	b.AddUint24LengthPrefixed(m.marshal)
 	encoded, err := b.Bytes()
@@ -116,6 +120,7 @@ func readIDList(out *[]uint16) func(*cryptobyte.String) bool {
 }
 
 func splitIDs(list cryptobyte.String, out *[]uint16) bool {
+	*out = slices.Grow(*out, len(list)/2)
 	for id := uint16(0); list.ReadUint16(&id); {
 		*out = append(*out, id)
 	}

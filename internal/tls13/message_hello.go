@@ -1,7 +1,6 @@
 package tls13
 
 import (
-	"crypto/sha256"
 	"slices"
 
 	"golang.org/x/crypto/cryptobyte"
@@ -190,9 +189,9 @@ type serverHello struct {
 	psk    *uint16 // the index of the ticket with which the server resumes
 }
 
+// retryRandom is the SHA-256 of "HelloRetryRequest".
 func retryRandom() []byte {
-	sum := sha256.Sum256([]byte("HelloRetryRequest"))
-	return sum[:]
+	return []byte("\xcf\x21\xad\x74\xe5\x9a\x61\x11\xbe\x1d\x8c\x02\x1e\x65\xb8\x91\xc2\xa2\x11\x16\x7a\xbb\x8c\x5e\x07\x9e\x09\xe2\xc8\xa8\x33\x9c")
 }
 
 func isRetry(random []byte) bool { return slices.Equal(random, retryRandom()) }
