@@ -65,7 +65,10 @@ func ServeTLS(ctx context.Context, o TLSServerOptions) error {
 		defer file.Close()
 		server.Config.KeyLog = file
 	}
-	tcp, err := new(net.ListenConfig).Listen(ctx, "tcp", address.String())
+	// The server's own time limits end a dead connection. Go's defaults would add system calls to each.
+	listening := net.ListenConfig{KeepAlive: -1}
+	listening.SetMultipathTCP(false)
+	tcp, err := listening.Listen(ctx, "tcp", address.String())
 	if err != nil {
 		return err
 	}
@@ -154,7 +157,7 @@ func (o TLSServerOptions) clientPolicy() (verify func([]*x509.Certificate) error
 	if o.ClientCA == "" {
 		return verify, nil
 	}
-	if policy.Roots, err = pki.LoadCertificates(o.ClientCA); err != nil {
+	if policy.Roots, err = pki.LoadRoots(o.ClientCA); err != nil {
 		return nil, err
 	}
 	if o.ClientCRL != "" {

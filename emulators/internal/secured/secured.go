@@ -31,6 +31,15 @@ func (l listener) Accept() (net.Conn, error) {
 // failed that is nil, with raw closed. Its goroutines belong to tasks, and end once ctx has and the listener is closed.
 func Listen(ctx context.Context, tcp net.Listener, tasks *sync.WaitGroup, handshake func(raw net.Conn) net.Conn) net.Listener {
 	l := listener{tcp, make(chan net.Conn), ctx.Done()}
+	workers := newWorkers(ctx, tasks, func(raw net.Conn) {
+		if conn := handshake(raw); conn != nil {
+			select {
+			case l.conns <- conn:
+			case <-ctx.Done():
+				raw.Close()
+			}
+		}
+	})
 	tasks.Go(func() {
 		for ctx.Err() == nil {
 			raw, err := tcp.Accept()
@@ -41,15 +50,7 @@ func Listen(ctx context.Context, tcp net.Listener, tasks *sync.WaitGroup, handsh
 				}
 				continue
 			}
-			tasks.Go(func() {
-				if conn := handshake(raw); conn != nil {
-					select {
-					case l.conns <- conn:
-					case <-ctx.Done():
-						raw.Close()
-					}
-				}
-			})
+			workers.give(raw)
 		}
 	})
 	return l

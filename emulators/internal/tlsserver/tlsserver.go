@@ -15,12 +15,16 @@ import (
 
 	"pq5g/emulators/internal/secured"
 	"pq5g/internal/document"
+	"pq5g/internal/headroom"
 	"pq5g/internal/tls13"
 	"pq5g/internal/tlstrace"
 )
 
-// timeout bounds a handshake, a request and an idle connection. It allows for SLH-DSA on a busy machine.
+// timeout bounds the wait for a connection's first data, a request and an idle connection. It allows for SLH-DSA on a
+// busy machine.
 const timeout = 2 * time.Minute
+
+var errTimeout = fmt.Errorf("timed out after %s", timeout)
 
 // Server is configured by its fields, before Serve.
 type Server struct {
@@ -45,6 +49,7 @@ type sessionKey struct{}
 
 // Serve closes tcp. It returns nil when ctx ends.
 func (s *Server) Serve(ctx context.Context, tcp net.Listener) error {
+	defer headroom.Reserve()()
 	life, stop := context.WithCancelCause(ctx)
 	var tasks sync.WaitGroup
 	server := &http.Server{
@@ -67,25 +72,36 @@ func (s *Server) Serve(ctx context.Context, tcp net.Listener) error {
 }
 
 func (s *Server) handshake(ctx context.Context, raw net.Conn, fail context.CancelCauseFunc) net.Conn {
-	limited, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("timed out after %s", timeout))
+	limited, cancel := context.WithTimeoutCause(ctx, timeout, errTimeout)
 	defer cancel()
 	ends := document.Connection{Client: raw.RemoteAddr().String(), Server: raw.LocalAddr().String()}
 	conn, trace, err := tls13.Server(limited, raw, s.Config)
 	if err != nil {
 		ends.Error = err.Error()
 	}
-	if s.Report != nil {
-		doc := s.Detail.Describe(tlstrace.Server, ends, trace)
-		s.reporting.Lock()
-		defer s.reporting.Unlock()
-		if err := s.Report(doc); err != nil {
-			fail(err)
-		}
+	if err := s.report(ends, trace); err != nil {
+		fail(err)
 	}
 	if err != nil {
 		return nil
 	}
+	// A benchmark's connection ends without a request, and net/http need not hear of it.
+	defer context.AfterFunc(limited, func() { raw.Close() })()
+	if conn.AwaitData() != nil {
+		conn.Close()
+		return nil
+	}
 	return &session{conn, ends, trace}
+}
+
+func (s *Server) report(ends document.Connection, trace *tls13.Trace) error {
+	if s.Report == nil {
+		return nil
+	}
+	doc := s.Detail.Describe(tlstrace.Server, ends, trace)
+	s.reporting.Lock()
+	defer s.reporting.Unlock()
+	return s.Report(doc)
 }
 
 func routes() http.Handler {

@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/url"
+	"runtime"
 	"slices"
 	"time"
 
 	"pq5g/internal/algo"
 	"pq5g/internal/document"
 	"pq5g/internal/fault"
+	"pq5g/internal/headroom"
 	"pq5g/validator/internal/client"
 	"pq5g/validator/internal/survey"
 )
@@ -41,6 +43,8 @@ type Plan struct {
 	Timeout time.Duration
 	// Gate, if set, is passed before each repeat of a pair.
 	Gate func(ctx context.Context, stage string) (done func())
+
+	blocking bool
 }
 
 // pair is a cell of the matrix, with what has been measured of it.
@@ -69,6 +73,7 @@ func (p Plan) pairs(groups []*algo.Group) (all []*pair) {
 
 // Run adds to doc what it measured, even if it then fails.
 func (p Plan) Run(ctx context.Context, doc *document.Bench) error {
+	p.blocking = p.Workers == 1 && runtime.GOMAXPROCS(0) > 1
 	groups := p.Groups
 	var incomplete error
 	if len(groups) == 0 {
@@ -105,6 +110,7 @@ func (p Plan) Run(ctx context.Context, doc *document.Bench) error {
 // measureAll takes every pair once in each repeat, so that a drift of the host falls on all alike. It fails only if there
 // is no server to measure.
 func (p Plan) measureAll(ctx context.Context, pairs []*pair, doc *document.Bench) error {
+	defer headroom.Reserve()()
 	order, random := slices.Clone(pairs), rand.New(rand.NewPCG(p.Seed, 0))
 	answered := len(p.Groups) == 0
 	for range p.Repeats {

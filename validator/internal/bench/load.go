@@ -29,7 +29,7 @@ func (p Plan) handshake(life context.Context, c *pair) (client.Attempt, slot) {
 	var h document.Handshake
 	began := clock.Now()
 	offer := client.Offer{
-		Group: c.group, Signatures: c.signatures, VerifyChain: len(p.Client.Roots) > 0, VerdictWait: p.Timeout,
+		Group: c.group, Signatures: c.signatures, VerifyChain: len(p.Client.Roots) > 0, VerdictWait: p.Timeout, Blocking: p.blocking,
 		Transport: func(conn net.Conn) net.Conn {
 			h.ConnectMS = document.Milliseconds(clock.Since(began))
 			return conn

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 )
@@ -15,7 +14,7 @@ func WithBudget(ctx context.Context, limit time.Duration) (_ context.Context, ex
 	timer := time.AfterFunc(limit, func() {
 		mu.Lock()
 		defer mu.Unlock()
-		cancel(fmt.Errorf("%w after %s", ErrTimeout, limit))
+		cancel(timeoutError(limit))
 	})
 	extend = func(to time.Duration) {
 		mu.Lock()

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -36,7 +37,7 @@ type Client struct {
 	Connect func(context.Context) (net.Conn, error)
 
 	// pinned is the first address reached. A name may have several, and all evidence must be of one server.
-	pinned atomic.Pointer[string]
+	pinned atomic.Pointer[netip.AddrPort]
 }
 
 // Protocols is what a client offers by ALPN. With HTTP/1.1 in it, a server that lacks HTTP/2 still shows its evidence.
@@ -63,32 +64,38 @@ var errConnect = errors.New("cannot connect")
 
 // WithTimeout is context.WithTimeout with a cause that names the limit.
 func WithTimeout(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w after %s", ErrTimeout, limit))
+	return context.WithTimeoutCause(ctx, limit, timeoutError(limit))
 }
 
+type timeoutError time.Duration
+
+func (e timeoutError) Error() string { return fmt.Sprintf("%s after %s", ErrTimeout, time.Duration(e)) }
+func (timeoutError) Unwrap() error   { return ErrTimeout }
+
 // Dial opens a TCP connection.
-func (c *Client) Dial(ctx context.Context) (net.Conn, error) {
-	connect := c.Connect
-	if connect == nil {
-		connect = c.connectDirectly
+func (c *Client) Dial(ctx context.Context) (net.Conn, error) { return c.dial(ctx, false) }
+
+func (c *Client) dial(ctx context.Context, blocking bool) (conn net.Conn, err error) {
+	switch pinned := c.pinned.Load(); {
+	case c.Connect != nil:
+		conn, err = c.Connect(ctx)
+	case pinned == nil:
+		if conn, err = (&net.Dialer{KeepAlive: -1}).DialContext(ctx, "tcp", c.Target.String()); err == nil {
+			c.pinned.CompareAndSwap(nil, new(conn.RemoteAddr().(*net.TCPAddr).AddrPort()))
+		}
+	case blocking && pinned.Addr().Zone() == "":
+		conn, err = dialBlocking(ctx, *pinned)
+	default:
+		conn, err = dialPolled(ctx, *pinned)
 	}
-	conn, err := connect(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errConnect, cmp.Or(context.Cause(ctx), err))
 	}
 	return conn, nil
 }
 
-func (c *Client) connectDirectly(ctx context.Context) (net.Conn, error) {
-	address := c.Target.String()
-	if pinned := c.pinned.Load(); pinned != nil {
-		address = *pinned
-	}
-	conn, err := (&net.Dialer{KeepAlive: -1}).DialContext(ctx, "tcp", address)
-	if err == nil {
-		c.pinned.CompareAndSwap(nil, new(conn.RemoteAddr().String()))
-	}
-	return conn, err
+func dialPolled(ctx context.Context, address netip.AddrPort) (net.Conn, error) {
+	return (&net.Dialer{KeepAlive: -1}).DialContext(ctx, "tcp", address.String())
 }
 
 // Offer is what one handshake offers and demands.
@@ -114,6 +121,8 @@ type Offer struct {
 	VerdictWait time.Duration
 	// AwaitTicket makes Handshake wait as long for a ticket, even if no certificate was asked for.
 	AwaitTicket bool
+	// Blocking makes the connection wait on a thread of its own, on Linux. That costs less while Go has a CPU to spare.
+	Blocking bool
 	// Adjust has the last word on the configuration.
 	Adjust func(*tls13.Config)
 	// Transport stands between TLS and the socket.
@@ -185,7 +194,7 @@ func (c *Client) open(ctx context.Context, offer Offer) (net.Conn, Attempt) {
 	if offer.Legacy {
 		a.Legacy = &Legacy{}
 	}
-	transport, err := c.Dial(ctx)
+	transport, err := c.dial(ctx, offer.Blocking)
 	if a.Err = err; err != nil {
 		return nil, a
 	}
