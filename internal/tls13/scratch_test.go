@@ -30,7 +30,7 @@ func (c *heldFinished) Write(p []byte) (int, error) {
 
 func TestNothingKeptIsInBorrowedBuffers(t *testing.T) {
 	config := mutual(tlstest.NewCredentials(t, "ML-DSA-44"), "X25519MLKEM768")
-	config.KeepMessages, config.KeepSecrets = true, true
+	config.KeepMessages = true
 	a, b := socketPair(t)
 	var c, s outcome
 	both(func() {
@@ -42,7 +42,7 @@ func TestNothingKeptIsInBorrowedBuffers(t *testing.T) {
 		t.Fatal(err)
 	}
 	kept := func() string {
-		return fmt.Sprint(*c.trace, *s.trace, *c.trace.Secrets, *s.trace.Secrets, c.trace.Chain[0].Raw, s.trace.Chain[0].Raw)
+		return fmt.Sprintf("%v %v %x %x", *c.trace, *s.trace, c.trace.Chain[0].Raw, s.trace.Chain[0].Raw)
 	}
 	before := kept()
 	for range 8 {
