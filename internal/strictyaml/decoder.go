@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -21,10 +22,12 @@ type decoder struct {
 	src     *Source
 	place   func(*token.Token) string
 	anchors map[string]ast.Node
+	// read has the values that were decoded, since only an alias leads to one again.
+	read map[ast.Node]bool
 }
 
 func newDecoder(src *Source, place func(*token.Token) string) *decoder {
-	return &decoder{src, place, map[string]ast.Node{}}
+	return &decoder{src, place, map[string]ast.Node{}, map[ast.Node]bool{}}
 }
 
 func (d *decoder) errorAt(n ast.Node, path string, err error) error {
@@ -39,7 +42,13 @@ func (d *decoder) value(n ast.Node, path string, v reflect.Value) error {
 	if err != nil {
 		return err
 	}
-	d.src.places[path] = d.place(n.GetToken())
+	text, isScalar := scalarText(n)
+	if d.read[n] {
+		if d.src.spare -= aliasCost + len(text); d.src.spare < 0 {
+			return d.errorAt(n, path, errors.New("aliases repeat too much of the file"))
+		}
+	}
+	d.read[n], d.src.places[path] = true, d.place(n.GetToken())
 	v = allocate(v)
 	_, isText := reflect.TypeAssert[encoding.TextUnmarshaler](v.Addr())
 	switch {
@@ -48,15 +57,20 @@ func (d *decoder) value(n ast.Node, path string, v reflect.Value) error {
 	case !isText && v.Kind() == reflect.Slice:
 		return d.sequence(n, path, v)
 	}
-	text, ok := scalarText(n)
-	if !ok {
+	if !isScalar {
 		return d.errorAt(n, path, errors.New("want a single value"))
+	}
+	if t := n.GetToken(); !strings.Contains(text, "\t") && t.Indicator == token.NotIndicator && losesTab.MatchString(t.Origin) {
+		return d.errorAt(n, path, errors.New("a tab within the value; take it out, or put the value in quotes"))
 	}
 	if err := setScalar(v, text); err != nil {
 		return d.errorAt(n, path, err)
 	}
 	return nil
 }
+
+// losesTab matches a value without quotes from which the parser would drop a tab, so that 1<TAB>5 became 15.
+var losesTab = regexp.MustCompile(`\S *\t[ \t]*\S`)
 
 // resolve looks through anchors, aliases and tags.
 func (d *decoder) resolve(n ast.Node, path string) (ast.Node, error) {
@@ -90,6 +104,9 @@ func (d *decoder) mapping(n ast.Node, path string, v reflect.Value) error {
 	for entries := m.MapRange(); entries.Next(); {
 		key := entries.Key()
 		name, _ := scalarText(key)
+		if key.IsMergeKey() {
+			return d.errorAt(key, path, errors.New("merging with << is not read; write the keys out, or make the whole value an alias"))
+		}
 		f, err := field(v, name)
 		if err != nil {
 			return d.errorAt(key, "", err)

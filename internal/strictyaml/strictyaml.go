@@ -16,6 +16,7 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
 	"golang.org/x/text/encoding/unicode"
@@ -31,7 +32,11 @@ const maxFileSize = 64 << 20
 type Source struct {
 	name   string
 	places map[string]string // by path, as "links.n2.mtu" or "steps.0.name"
+	spare  int               // what aliases may yet add, in bytes
 }
+
+// Values counts those that were given, lists and mappings included.
+func (s *Source) Values() int { return len(s.places) }
 
 // Has reports whether the value at path was given.
 func (s *Source) Has(path string) bool { return s.places[path] != "" }
@@ -74,7 +79,7 @@ func ReadFile(path string) ([]byte, error) {
 
 // Decode reads data, which came from the file name, over the defaults in into.
 func Decode[T any](name string, data []byte, into *T) (*Source, error) {
-	src := &Source{name: name, places: map[string]string{}}
+	src := &Source{name: name, places: map[string]string{}, spare: aliasBytes + aliasPerByte*len(data)}
 	place := func(t *token.Token) string {
 		return fmt.Sprintf("%s:%d:%d", name, t.Position.Line, t.Position.Column)
 	}
@@ -116,6 +121,13 @@ func Set[T any](src *Source, assignment string, into *T) error {
 	return newDecoder(src, place).value(node, path, v)
 }
 
+func reword(message string) string {
+	if strings.Contains(message, "'\t'") {
+		return "found character tab; YAML is indented with spaces"
+	}
+	return message
+}
+
 // parse returns the one document in data, or nil if there is none.
 func parse(data []byte, place func(*token.Token) string) (ast.Node, error) {
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
@@ -127,9 +139,13 @@ func parse(data []byte, place func(*token.Token) string) (ast.Node, error) {
 			return nil, fault.BadInputf("%s: not UTF-8 text; save the file as UTF-8", place(at))
 		}
 	}
-	file, err := parser.ParseBytes(data, 0)
+	tokens := lexer.Tokenize(string(data))
+	if at, err := checkShape(tokens); err != nil {
+		return nil, fault.BadInputf("%s: %w", place(at), err)
+	}
+	file, err := parser.Parse(tokens, 0)
 	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
-		return nil, fault.BadInputf("%s: %s", place(syntax.GetToken()), strings.ReplaceAll(syntax.GetMessage(), "'\t'", "tab"))
+		return nil, fault.BadInputf("%s: %s", place(syntax.GetToken()), reword(syntax.GetMessage()))
 	} else if err != nil {
 		return nil, fault.Wrap(fault.BadInput, err)
 	}

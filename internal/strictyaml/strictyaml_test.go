@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"pq5g/internal/fault"
+	"pq5g/internal/fuzztest"
 )
 
 type link struct {
@@ -46,12 +47,13 @@ func TestEverySavedFormReadsAlike(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, text := range map[string]string{
-		"plain":           good,
-		"BOM and CRLF":    "\ufeff" + strings.ReplaceAll(good, "\n", "\r\n"),
-		"UTF-16":          utf16,
-		"markers":         "---\n" + good + "...\n",
-		"Latin-1 comment": "# caf\xe9\n" + good,
-		"no-break spaces": strings.ReplaceAll(good, " ", "\u00a0"),
+		"plain":              good,
+		"BOM and CRLF":       "\ufeff" + strings.ReplaceAll(good, "\n", "\r\n"),
+		"UTF-16":             utf16,
+		"tabs around values": strings.NewReplacer(": ", ":\t", "010\n", "010\t# ten\n", ", ", ",\t").Replace(good),
+		"markers":            "---\n" + good + "...\n",
+		"Latin-1 comment":    "# caf\xe9\n" + good,
+		"no-break spaces":    strings.ReplaceAll(good, " ", "\u00a0"),
 	} {
 		got := sample{N2: link{MTU: 1500}}
 		if _, err := Decode("f", []byte(text), &got); err != nil || !reflect.DeepEqual(got, want) {
@@ -62,19 +64,25 @@ func TestEverySavedFormReadsAlike(t *testing.T) {
 
 func TestErrorsNameThePlace(t *testing.T) {
 	for text, want := range map[string]string{
-		"n2:\n  propsal: x":    `f:2:3: unknown key "propsal"; did you mean "proposal"?`,
-		"n2:\n  colour: x":     `f:2:3: unknown key "colour"; known: proposal, mtu`,
-		"n2:\n  mtu: 1,500":    `f:2:8: n2.mtu: want a whole number, not "1,500"`,
-		"n2:\n  mtu:":          `n2.mtu: want a whole number, not ""`,
-		"sst: 256":             `f:1:6: sst: want a whole number from 0 to 255`,
-		"sd: 1\nsd: 2":         `f:2:1: mapping key "sd" already defined`,
-		"groups: a":            `f:1:9: groups: want a list`,
-		"sd: [a]":              `f:1:5: sd: want a single value`,
-		"n2:\n\tmtu: 1":        `f:2:1: found character tab`,
-		"sd: 1\n---\nsst: 1":   `a second YAML document`,
-		"n3: *nothing":         `f:1:5: n3: no anchor`,
-		"# only a comment\n":   `f:1:1: the file is empty`,
-		"sst: 1\nsd: caf\xe9 ": `f:2:1: not UTF-8`,
+		"n2:\n  propsal: x":             `f:2:3: unknown key "propsal"; did you mean "proposal"?`,
+		"n2:\n  colour: x":              `f:2:3: unknown key "colour"; known: proposal, mtu`,
+		"n2:\n  mtu: 1,500":             `f:2:8: n2.mtu: want a whole number, not "1,500"`,
+		"n2:\n  mtu:":                   `n2.mtu: want a whole number, not ""`,
+		"sst: 256":                      `f:1:6: sst: want a whole number from 0 to 255`,
+		"sd: 1\nsd: 2":                  `f:2:1: mapping key "sd" already defined`,
+		"groups: a":                     `f:1:9: groups: want a list`,
+		"sd: [a]":                       `f:1:5: sd: want a single value`,
+		"n2:\n\tmtu: 1":                 `f:2:1: found character tab`,
+		"n2:\n  mtu: 1\t500":            `n2.mtu: a tab within the value`,
+		"groups: [a\tb]":                `groups.0: a tab within the value`,
+		"n2: &l {mtu: 1}\nn3: {<<: *l}": `f:2:6: n3: merging with << is not read`,
+		"SD: 1":                         `f:1:1: unknown key "SD"; did you mean "sd"?`,
+		"Our lab\nsd: 1":                `f:1:1: `,
+		"s\x00d\x00:\x00":               `f:1:1: not UTF-8`,
+		"sd: 1\n---\nsst: 1":            `a second YAML document`,
+		"n3: *nothing":                  `f:1:5: n3: no anchor`,
+		"# only a comment\n":            `f:1:1: the file is empty`,
+		"sst: 1\nsd: caf\xe9 ":          `f:2:1: not UTF-8`,
 	} {
 		_, err := Decode("f", []byte(text), new(sample))
 		if fault.Of(err) != fault.BadInput || !strings.Contains(err.Error(), want) {
@@ -125,9 +133,9 @@ func TestFractions(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	f.Add([]byte(good))
-	f.Fuzz(func(t *testing.T, data []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, data []byte) {
 		if _, err := Decode("f", data, new(sample)); err != nil && fault.Of(err) != fault.BadInput {
 			t.Errorf("%v is not bad input", err)
 		}
-	})
+	}))
 }
