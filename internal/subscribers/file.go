@@ -142,8 +142,13 @@ func column(title string) string {
 	return ""
 }
 
+func hasSubscriber(row sheet.Row) bool {
+	return slices.ContainsFunc(row.Cells, func(cell string) bool { return IsSUPI(cell) && len(cell) > imsiDigits-3 })
+}
+
+// isHeader is not misled by a subscriber with the word IMSI in a column of notes.
 func isHeader(row sheet.Row) bool {
-	return slices.ContainsFunc(row.Cells, func(cell string) bool { return column(cell) == "supi" })
+	return slices.ContainsFunc(row.Cells, func(cell string) bool { return column(cell) == "supi" }) && !hasSubscriber(row)
 }
 
 func readHeader(row sheet.Row) (map[string]int, error) {
@@ -188,7 +193,7 @@ func readCSV(name string, data []byte) ([]entry, error) {
 			return nil, blame(errors.New("a key has 15 digits and then zeros, as when a spreadsheet has rounded it: " + asText + ", or begin it with 0x if it is right"))
 		case columns != nil:
 			entries = append(entries, entry{cell("supi"), Keys{cell("k"), cell("opc"), cell("op"), cell("sqn")}, blame})
-		case slices.ContainsFunc(row.Cells, func(cell string) bool { return IsSUPI(cell) && len(cell) > imsiDigits-3 }):
+		case hasSubscriber(row):
 			return nil, blame(errors.New("a subscriber before any header: begin the file with the line supi,k,opc"))
 		}
 	}

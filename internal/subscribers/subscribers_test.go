@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"pq5g/internal/fault"
+	"pq5g/internal/fuzztest"
 	"pq5g/internal/nodeconfig"
 )
 
@@ -29,6 +30,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		keys       Keys
 	}{
 		{name: "a.csv", text: "supi,k,opc,sqn\nimsi-$I,$K,$OPC,\n"},
+		{name: "a.csv", text: "supi,type,k,opc\n$I,IMSI,$K,$OPC\n"},
 		{name: "a.txt", text: utf16},
 		{name: "a.csv", text: "\ufeffTest SIMs, 2026;;;\r\n;;;\r\nName;OPc (hex);Key;IMSI\r\nAnn;0x$OPC;465B5CE8 B199B49F AA5F0A2E E238A6BC;'$I\r\n;;;\r\n"},
 		{name: "a.csv", text: "imsi,k,op,opc\n$I,$K,$OP,$OPC"},
@@ -94,7 +96,7 @@ func TestRange(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add(expand("title\nimsi;k;op\n$I;$K;$OP\n"))
 	f.Add(expand("- {imsi: $I, k: $K, opc: $OPC}"))
-	f.Fuzz(func(t *testing.T, text string) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, text string) {
 		for _, name := range []string{"a.csv", "a.yaml"} {
 			list, err := parse(name, []byte(text), Keys{})
 			if err != nil && fault.Of(err) != fault.BadInput || err == nil && len(list) == 0 {
@@ -104,5 +106,5 @@ func FuzzParse(f *testing.F) {
 				t.Fatalf("%v is not clean", list)
 			}
 		}
-	})
+	}))
 }
