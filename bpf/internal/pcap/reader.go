@@ -114,9 +114,14 @@ func (r *Reader) more() error {
 	return err
 }
 
-func (r *Reader) read(n int) ([]byte, error) {
-	r.buffer = slices.Grow(r.buffer[:0], n)[:n]
-	_, err := io.ReadFull(r.r, r.buffer)
+// read makes room as the bytes come, since a damaged file may claim far more than it has.
+func (r *Reader) read(n int) (_ []byte, err error) {
+	for r.buffer = r.buffer[:0]; len(r.buffer) < n && err == nil; {
+		have := len(r.buffer)
+		part := min(n-have, max(have, bufferSize))
+		r.buffer = slices.Grow(r.buffer, part)[:have+part]
+		_, err = io.ReadFull(r.r, r.buffer[have:])
+	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		err = ErrTruncated
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"pq5g/bpf/internal/packet"
+	"pq5g/internal/fuzztest"
 )
 
 // bigEndianFiles each hold the first 3 of 9 bytes of one packet, seen at 1.5 s.
@@ -120,7 +121,7 @@ func FuzzPcapng(f *testing.F) { fuzzReader(f, bigEndianFiles(f)[1]) }
 
 func fuzzReader(f *testing.F, seed []byte) {
 	f.Add(seed)
-	f.Fuzz(func(t *testing.T, file []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, file []byte) {
 		frames, _ := readAll(file)
 		for _, frame := range frames {
 			if !frame.Link.Known() || !bytes.HasPrefix(file, []byte(magicGzip)) && !bytes.Contains(file, frame.Data) {
@@ -128,5 +129,5 @@ func fuzzReader(f *testing.F, seed []byte) {
 			}
 			packet.Parse(frame)
 		}
-	})
+	}))
 }
