@@ -32,6 +32,22 @@ const OwnerVariable = "PQ5G_LAB_OWNER"
 // Export returns a Compose file, or for the runtime kind Kubernetes objects, that need only image to start the lab.
 // The lab stays up, or with experiment runs the job's and ends. No key is in the file: each start makes its own.
 func (j *Job) Export(ctx context.Context, image string, experiment bool) ([]byte, error) {
+	lab, err := j.exported(image, experiment)
+	if err != nil {
+		return nil, err
+	}
+	runtime := j.Plan().Topology.Runtime
+	switch runtime {
+	case "compose":
+		lab.OldEngine = engine.Current().Old(ctx)
+		return lab.Compose()
+	case "kind":
+		return lab.Kubernetes().YAML()
+	}
+	return nil, fault.BadInputf("the runtime %s has no files to export", runtime)
+}
+
+func (j *Job) exported(image string, experiment bool) (*containers.Lab, error) {
 	p := j.Plan()
 	if experiment && j.options.Experiment.IsStudy() {
 		return nil, fault.BadInputf("%s is a study, which needs a fresh lab for each run: use pq5g run", j.options.Experiment.Name)
@@ -49,7 +65,7 @@ func (j *Job) Export(ctx context.Context, image string, experiment bool) ([]byte
 	if err := errors.Join(topologyErr, stepsErr); err != nil {
 		return nil, err
 	}
-	lab := containers.Lab{
+	lab := &containers.Lab{
 		Name:    "pq5g-" + strings.Trim(strings.ToLower(strings.ReplaceAll(p.Topology.Name, "_", "-")), "-"),
 		Network: p.Network, Image: cmp.Or(image, os.Getenv(release.ImageVariable), release.Image),
 		Owner: map[string]string{topologyVariable: string(topology), seedVariable: fmt.Sprint(p.Seed)},
@@ -57,14 +73,7 @@ func (j *Job) Export(ctx context.Context, image string, experiment bool) ([]byte
 	if experiment {
 		lab.Owner[experimentVariable] = string(steps)
 	}
-	switch p.Topology.Runtime {
-	case "compose":
-		lab.OldEngine = engine.Current().Old(ctx)
-		return lab.Compose()
-	case "kind":
-		return lab.Kubernetes().YAML()
-	}
-	return nil, fault.BadInputf("the runtime %s has no files to export", p.Topology.Runtime)
+	return lab, nil
 }
 
 // exportedOwner saves the environment's documents, and returns the command that runs them.

@@ -82,30 +82,58 @@ func LoadContext(ctx context.Context, o Options) (*Job, error) {
 	if j.options.Experiment = e; o.Resume {
 		j.options.Resume = o.From
 	}
-	for i, c := range e.Conditions() {
-		p, err := j.plan(ctx, in, i, c)
-		if err != nil && c.Name() != "" {
-			return nil, fmt.Errorf("the condition %s: %w", c.Name(), err)
-		} else if err != nil {
-			return nil, err
+	conditions, repeats := e.Conditions(), cmp.Or(o.Repeats, e.Repeats)
+	if o.Full {
+		repeats = cmp.Or(o.Repeats, e.FullRepeats, e.Repeats)
+	}
+	if len(conditions)*repeats > spec.MaxRuns {
+		return nil, fault.BadInputf("%d conditions and %d repeats are more than %d runs", len(conditions), repeats, spec.MaxRuns)
+	}
+	topologies, err := in.topologies(conditions)
+	if err != nil {
+		return nil, err
+	}
+	for i, c := range conditions {
+		p, err := j.plan(ctx, in, topologies[i], c)
+		if err != nil {
+			return nil, inCondition(c, err)
 		}
 		j.options.Conditions = append(j.options.Conditions, study.Condition{Condition: c, Plan: p})
 	}
 	if o.Full {
 		e.Enlarge()
 	}
-	e.Repeats = cmp.Or(o.Repeats, e.Repeats)
+	e.Repeats = repeats
 	if o.Resume && !e.IsStudy() {
 		return nil, fault.BadInputf("%s is a single run, which cannot be resumed; repeat it with --from", o.From)
 	}
 	return j, nil
 }
 
-func (j *Job) plan(ctx context.Context, in inputs, i int, c spec.Condition) (*Plan, error) {
-	t, err := in.topology(i, c)
-	if err != nil {
-		return nil, err
+func inCondition(c spec.Condition, err error) error {
+	if c.Name() == "" {
+		return err
 	}
+	return fmt.Errorf("the condition %s: %w", c.Name(), err)
+}
+
+// topologies loads each condition's before any is planned, which costs far more.
+func (in inputs) topologies(conditions []spec.Condition) (all []*spec.Topology, _ error) {
+	ues := 0
+	for i, c := range conditions {
+		t, err := in.topology(i, c)
+		if err != nil {
+			return nil, inCondition(c, err)
+		}
+		if ues += t.UEs.Count; ues > spec.MaxStudyUEs {
+			return nil, fault.BadInputf("the %d conditions have more than %d UEs between them: divide the study", len(conditions), spec.MaxStudyUEs)
+		}
+		all = append(all, t)
+	}
+	return all, nil
+}
+
+func (j *Job) plan(ctx context.Context, in inputs, t *spec.Topology, c spec.Condition) (*Plan, error) {
 	if err := j.found.resolve(ctx, &t.Core.Running); err != nil {
 		return nil, err
 	}
@@ -113,7 +141,7 @@ func (j *Job) plan(ctx context.Context, in inputs, i int, c spec.Condition) (*Pl
 	if err != nil {
 		return nil, err
 	}
-	if i == 0 {
+	if len(j.options.Conditions) == 0 {
 		j.options.Experiment.Steps = fitted.Steps
 	} else if first := j.Plan().Topology.Runtime; t.Runtime != first {
 		return nil, fault.BadInputf("a study has one runtime, and this one has %s and %s", first, t.Runtime)

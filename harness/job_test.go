@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -159,5 +160,31 @@ func TestThePaperLoadsOnARealCore(t *testing.T) {
 	}
 	if _, err := LoadPaper(Options{Topology: "free5gc-real", Set: []string{"core.oauth2=true"}}); fault.Of(err) != fault.BadInput {
 		t.Errorf("a fault of the topology left every study out: %v", err)
+	}
+}
+
+func TestAbsurdStudiesAreRefusedBeforeAnyPlan(t *testing.T) {
+	upTo := func(n int) string {
+		values := make([]string, n)
+		for i := range values {
+			values[i] = strconv.Itoa(1 + i)
+		}
+		return "[" + strings.Join(values, ", ") + "]"
+	}
+	sweep := func(n int) string { return "sweep: [{key: ues.packets, values: " + upTo(n) + "}]\n" }
+	many := func(text string) string { return strings.Repeat(text, 1000) }
+	for _, c := range [][2]string{
+		{sweep(5000), "more than 1000 conditions"},
+		{"sweep: [&a {key: ues.packets, values: [1, 2]}, " + strings.Repeat("*a, ", 99) + "]", "more than 1000 conditions"},
+		{sweep(101) + "repeats: 1000", "101 conditions and 1000 repeats are more than 100000 runs"},
+		{sweep(1000) + "set: [ues.count=10000]", "more than 1000000 UEs between them"},
+		{"sweep: [&a {cases: [&c {set: [" + many("x, ") + "]}, " + many("*c, ") + "]}, " + many("*a, ") + "]", "aliases repeat too much"},
+		{"show: " + upTo(10001), "more than 10000 values"},
+		{"show: " + upTo(60), "\nand 10 more"},
+		{strings.Repeat("#\n", 1<<19), "larger than 1 MB"},
+	} {
+		if _, err := Load(Options{Experiment: experimentWith(t, c[0])}); fault.Of(err) != fault.BadInput || !strings.Contains(err.Error(), c[1]) {
+			t.Errorf("%.60q: got %.300v, want %s", c[0], err, c[1])
+		}
 	}
 }

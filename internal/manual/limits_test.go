@@ -27,7 +27,12 @@ func TestLimitsAreTheCodes(t *testing.T) {
 		"A handshake message, and so a chain":   "internal/tls13/config.go MaxMessageSize",
 		"Bits of an RSA key":                    "internal/algo/scheme.go maxRSABits",
 
-		"A topology or an experiment":                "internal/strictyaml/strictyaml.go maxFileSize",
+		"Runs, which are conditions × repeats":       "harness/internal/spec/sweep.go MaxRuns",
+		"UEs of all conditions together":             "harness/internal/spec/sweep.go MaxStudyUEs",
+		"A topology or an experiment":                "harness/internal/spec/file.go maxBytes",
+		"Values in it":                               "harness/internal/spec/file.go maxValues",
+		"Depth of YAML":                              "internal/strictyaml/limits.go maxDepth",
+		"A YAML file of subscribers":                 "internal/strictyaml/strictyaml.go maxFileSize",
 		"A list of targets, or a CSV of subscribers": "internal/sheet/sheet.go MaxSize",
 		"Certificates, keys or CRLs":                 "internal/pki/file.go MaxFileSize",
 		"Jobs at once":                               "harness/internal/console/console.go maxJobs",

@@ -13,6 +13,8 @@ import (
 
 const (
 	minRate       = 0.001
+	maxRate       = 1_000_000
+	maxAtOnce     = 1_000_000
 	maxHold       = 1e9
 	minTimerScale = 0.001
 	maxTimerScale = 1000
@@ -43,10 +45,10 @@ func check(c nodeconfig.GNB) error {
 		return fmt.Errorf("count is %d: want 1 to %d", c.Count, nodeconfig.MaxGNBs)
 	case c.ID > math.MaxUint32-uint32(c.Count-1):
 		return fmt.Errorf("id is %d: the last of %d gNBs would need more than 32 bits", c.ID, c.Count)
-	case c.Rate != 0 && !within(c.Rate, minRate, math.MaxFloat64):
-		return fmt.Errorf("rate is %v: want at least %v UEs a second, or 0", c.Rate, minRate)
-	case c.Concurrency < 0 || (c.Concurrency == 0 && c.Rate == 0):
-		return fmt.Errorf("concurrency is %d: want at least 1", c.Concurrency)
+	case c.Rate != 0 && !within(c.Rate, minRate, maxRate):
+		return fmt.Errorf("rate is %v: want %v to %d UEs a second, or 0", c.Rate, minRate, maxRate)
+	case c.Concurrency < 0 || c.Concurrency > maxAtOnce || (c.Concurrency == 0 && c.Rate == 0):
+		return fmt.Errorf("concurrency is %d: want 1 to %d", c.Concurrency, maxAtOnce)
 	case !within(c.HoldSeconds, 0, maxHold):
 		return fmt.Errorf("hold_seconds is %v: want 0 to %.0f", c.HoldSeconds, maxHold)
 	case c.HoldSeconds != 0 && !slices.Contains(c.Procedures, nodeconfig.Hold):
@@ -63,8 +65,8 @@ func checkTraffic(c nodeconfig.GNB) error {
 	sends := c.Packets > 0 && slices.Contains(c.Procedures, nodeconfig.Traffic)
 	needsEcho := sends || slices.Contains(c.Procedures, nodeconfig.Paging)
 	switch {
-	case c.Packets < 0:
-		return fmt.Errorf("packets is %d: want at least 0", c.Packets)
+	case c.Packets < 0 || c.Packets > n3.MaxPackets:
+		return fmt.Errorf("packets is %d: want 0 to %d", c.Packets, n3.MaxPackets)
 	case needsEcho && (!c.Echo.Addr().Is4() || c.Echo.Addr().IsUnspecified() || c.Echo.Port() == 0):
 		return errors.New("echo: want an IPv4 address and a port, for traffic and paging")
 	case sends && (c.PacketSize < n3.MinPacket || c.PacketSize > n3.MaxPacket):

@@ -16,6 +16,9 @@ import (
 	"pq5g/internal/stats"
 )
 
+// MaxPackets bounds what one UE is asked to send.
+const MaxPackets = 100_000_000
+
 const (
 	// MinPacket leaves enough random bytes to tell one packet from another.
 	MinPacket = ipv4.HeaderLength + ipv4.UDPHeaderLength + tagLength

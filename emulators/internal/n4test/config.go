@@ -51,14 +51,14 @@ func check(c nodeconfig.N4Test) error {
 		return fmt.Errorf("n4test.count is %d: n4test.pool %s has too few addresses", c.Count, c.Pool)
 	case c.Rate != 0 && !(c.Rate >= minRate && c.Rate <= maxCount):
 		return fmt.Errorf("n4test.rate is %g: want %g to %d UEs a second", c.Rate, minRate, maxCount)
-	case c.Concurrency < 1:
-		return fmt.Errorf("n4test.concurrency is %d: want at least 1", c.Concurrency)
+	case c.Concurrency < 1 || c.Concurrency > maxCount:
+		return fmt.Errorf("n4test.concurrency is %d: want 1 to %d", c.Concurrency, maxCount)
 	case !c.Echo.IsValid() && c.Packets != 0:
 		return errors.New("n4test.echo is missing: n4test.packets need somewhere to go")
 	case c.Echo.IsValid() && (!isHost(c.Echo.Addr()) || c.Echo.Port() == 0):
 		return errors.New("n4test.echo: want the IPv4 address of a host, and a port")
-	case c.Packets < 0:
-		return fmt.Errorf("n4test.packets is %d: want at least 1", c.Packets)
+	case c.Packets < 0 || c.Packets > n3.MaxPackets:
+		return fmt.Errorf("n4test.packets is %d: want 1 to %d", c.Packets, n3.MaxPackets)
 	case c.PacketSize < n3.MinPacket || c.PacketSize > n3.MaxPacket:
 		return fmt.Errorf("n4test.packet_size is %d: want %d to %d", c.PacketSize, n3.MinPacket, n3.MaxPacket)
 	}

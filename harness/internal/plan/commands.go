@@ -130,7 +130,7 @@ func (p *Plan) Commands(s spec.Step) []Process {
 		commands = append(commands, p.scan(args...))
 	case spec.Command:
 		name := s.Name + "." + s.Node
-		return []Process{{Name: name, Command: blueprint.Command{Node: s.Node, Argv: p.expand(s.Command)}, Output: path.Join("raw", s.Name, s.Node+".txt")}}
+		return []Process{{Name: name, Command: blueprint.Command{Node: s.Node, Argv: p.expand(s.Command)}, Output: path.Join("raw", s.Name, s.Node+".txt"), usersOwn: true}}
 	}
 	var processes []Process
 	for _, c := range commands {

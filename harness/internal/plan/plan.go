@@ -63,7 +63,7 @@ type Copy struct {
 	From string `json:"from"`
 }
 
-// Process is a named command. In its arguments and environment, {sctp}, {esp} and {wire} stand for the back ends.
+// Process is a named command. In the arguments and environment of pq5g and charon, {sctp}, {esp} and {wire} stand for the back ends.
 type Process struct {
 	Name string `json:"name"`
 	blueprint.Command
@@ -71,10 +71,18 @@ type Process struct {
 	Ready string `json:"ready,omitempty"`
 	// Output is the file of the result directory that keeps its standard output.
 	Output string `json:"output,omitempty"`
+
+	usersOwn bool // it is a command step's
 }
+
+// foreign reports whether the program is a user's or an image's, whose words only they understand.
+func (p Process) foreign() bool { return p.InImage || p.usersOwn && p.Argv[0] != "pq5g" }
 
 // With returns the process with the back ends filled in.
 func (p Process) With(b document.Backends) Process {
+	if p.foreign() {
+		return p
+	}
 	r := strings.NewReplacer("{sctp}", b.SCTP, "{esp}", b.ESP, "{wire}", b.Wire)
 	fill := func(words []string) (filled []string) {
 		for _, w := range words {
@@ -91,6 +99,9 @@ const EmulationSlowdown = 10
 
 // Stretched returns one of pq5g's own commands with its time limits changed.
 func (p Process) Stretched(stretch func(time.Duration) time.Duration) Process {
+	if p.foreign() {
+		return p
+	}
 	p.Argv = slices.Clone(p.Argv)
 	for i := 1; i < len(p.Argv); i++ {
 		if limit, err := time.ParseDuration(p.Argv[i]); err == nil && (p.Argv[i-1] == "--timeout" || p.Argv[i-1] == "--wait") {

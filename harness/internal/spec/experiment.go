@@ -2,14 +2,12 @@ package spec
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"pq5g/experiments"
 	"pq5g/internal/document"
-	"pq5g/internal/strictyaml"
 )
 
 // ExperimentSchema marks an experiment.
@@ -147,7 +145,7 @@ func LoadExperimentFor(ref string, t *Topology) (*Experiment, error) {
 // Experiment is LoadExperimentFor for a file that has been read.
 func (f File) Experiment(t *Topology) (*Experiment, error) {
 	var e Experiment
-	src, err := strictyaml.Decode(f.Path, f.Data, &e)
+	src, err := decode(f, &e)
 	if err != nil {
 		return nil, err
 	}
@@ -175,10 +173,11 @@ func (f File) Experiment(t *Topology) (*Experiment, error) {
 		taken = append(taken, step.Name)
 	}
 	e.check(c, taken)
+	levels := e.levels()
 	for i, step := range e.Steps {
-		checkWhere(c, fmt.Sprintf("steps.%d.where", i), step.Where, e.levels())
+		checkWhere(c, fmt.Sprintf("steps.%d.where", i), step.Where, levels)
 	}
-	return &e, errors.Join(c.faults...)
+	return &e, c.err()
 }
 
 func (s *Step) check(c *checker, path string, t *Topology) {

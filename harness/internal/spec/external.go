@@ -240,7 +240,7 @@ func (t *Topology) checkUplink(c *checker) {
 		c.failf("links", "a link that leaves the lab cannot bypass its tunnel")
 	}
 	if u.Interface != "" {
-		c.matches("uplink.interface", u.Interface, `^[\w.@-]{1,15}$`, "the name of an interface")
+		c.matches("uplink.interface", u.Interface, `^\w[\w.@-]{0,14}$`, "the name of an interface")
 	}
 	if u.GNBN3 == "" {
 		u.GNBN3 = u.GNB

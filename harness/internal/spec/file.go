@@ -46,6 +46,30 @@ func read(kind, ref string, files fs.FS) (File, error) {
 	return File{ref, data}, err
 }
 
+// The limits of a file, within which checks may hold each of its values against every other.
+const (
+	maxBytes  = 1 << 20
+	maxValues = 10000
+)
+
+func decode[T Topology | Experiment](f File, into *T) (*strictyaml.Source, error) {
+	if len(f.Data) > maxBytes {
+		return nil, fault.BadInputf("%s: larger than %d MB, so no topology or experiment", f.Path, maxBytes>>20)
+	}
+	src, err := strictyaml.Decode(f.Path, f.Data, into)
+	if err != nil {
+		return nil, err
+	}
+	return src, f.checkSize(src)
+}
+
+func (f File) checkSize(src *strictyaml.Source) error {
+	if src.Values() > maxValues {
+		return fault.BadInputf("%s: has more than %d values", f.Path, maxValues)
+	}
+	return nil
+}
+
 var notInName = regexp.MustCompile(`[^A-Za-z0-9_]+`)
 
 // name is fit for a directory.

@@ -83,17 +83,18 @@ func (l Link) Sound() bool {
 const minMTU = 1280
 
 func (l *Link) check(c *checker, path string, transportMTU int) {
-	proposals := func(key, text string, forIKE bool) {
-		if _, err := ike.CheckProposals(text, forIKE); err != nil {
+	proposals := func(key string, text *string, forIKE bool) {
+		if _, err := ike.CheckProposals(*text, forIKE); err != nil {
 			c.failf(path+"."+key, "%w", err)
 		}
+		*text = strings.Join(strings.Fields(*text), " ") // a block scalar ends in a line break
 	}
-	proposals("proposal", l.Proposal, true)
-	proposals("esp", l.ESP, false)
+	proposals("proposal", &l.Proposal, true)
+	proposals("esp", &l.ESP, false)
 	if l.ResponderProposal == "" {
 		l.ResponderProposal = l.Proposal
 	} else {
-		proposals("responder_proposal", l.ResponderProposal, true)
+		proposals("responder_proposal", &l.ResponderProposal, true)
 	}
 	if l.Bypass && !l.IPsec {
 		c.failf(path+".bypass", "there is no tunnel to bypass, as ipsec is false")

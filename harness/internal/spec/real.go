@@ -155,7 +155,8 @@ func (c *Core) checkForeignKeys(ck *checker) {
 	}
 }
 
-var imageName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._/:@-]{0,254}$`)
+// imageName has no part "..", since a name goes into the path of a request to the engine.
+const imageName = `^[A-Za-z0-9][\w.:@-]*(/[A-Za-z0-9][\w.:@-]*)*$`
 
 func (t *Topology) checkImages(ck *checker) {
 	c := &t.Core
@@ -169,8 +170,10 @@ func (t *Topology) checkImages(ck *checker) {
 	c.Version = cmp.Or(c.Version, map[string]string{Free5GC: free5GCVersion, QORE: qoreVersion}[c.Profile])
 	ck.matches("core.version", c.Version, `^\w[\w.-]{0,127}$`, "an image's tag, such as "+free5GCVersion)
 	for _, node := range Nodes() {
-		if image := c.Images.byNode(node); image != "" {
-			ck.matches("core.images."+node, image, imageName.String(), "an image's name, such as free5gc/amf:"+free5GCVersion)
+		if image := c.Images.byNode(node); len(image) > 255 {
+			ck.failf("core.images."+node, "want at most 255 characters")
+		} else if image != "" {
+			ck.matches("core.images."+node, image, imageName, "an image's name, such as free5gc/amf:"+free5GCVersion)
 		}
 	}
 	if c.Images.UPF != "" && c.Profile != Free5GC {

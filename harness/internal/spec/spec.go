@@ -2,11 +2,13 @@
 package spec
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
+	"pq5g/internal/fault"
 	"pq5g/internal/strictyaml"
 	"pq5g/internal/suggest"
 )
@@ -17,10 +19,24 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$`)
 type checker struct {
 	src    *strictyaml.Source
 	faults []error
+	more   int // faults beyond those
 }
 
+const maxFaults = 50
+
 func (c *checker) failf(path, format string, args ...any) {
+	if len(c.faults) == maxFaults {
+		c.more++
+		return
+	}
 	c.faults = append(c.faults, c.src.Errorf(path, format, args...))
+}
+
+func (c *checker) err() error {
+	if c.more > 0 {
+		return fault.BadInputf("%w\nand %d more", errors.Join(c.faults...), c.more)
+	}
+	return errors.Join(c.faults...)
 }
 
 // oneOf corrects the case of a value that is among those known.

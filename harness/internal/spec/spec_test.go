@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"pq5g/internal/fault"
 )
 
@@ -96,6 +98,36 @@ func TestNumbersThatAreNamesStayText(t *testing.T) {
 	}
 	if !got.Links.N3.IPsec || !got.Links.N3.OffersPQ() {
 		t.Error("a link that the file does not mention must be protected")
+	}
+}
+
+func TestATopologyAsPeopleSaveIt(t *testing.T) {
+	const clean = head + "network:\n  mcc: \"001\"\n  sd: \"010203\"\nlinks:\n  n2:\n    esp: aes256gcm16, aes128gcm16\n    ppk: false\n"
+	want, err := LoadTopology(file(t, "lab.yaml", clean))
+	if err != nil {
+		t.Fatal(err)
+	}
+	utf16, _ := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(clean)
+	with := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
+	for _, text := range []string{
+		utf16, "\ufeff" + with("\n", "\r\n"), with(`"`, ""), with(": ", ":\t"), with("qore", "QORE", "false", "No"),
+		with("esp: aes256gcm16, ", "esp: |\n      aes256gcm16,\n      "),
+	} {
+		if got, err := LoadTopology(file(t, "lab.yaml", text)); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q: got %+v, %v", text, got, err)
+		}
+	}
+	for text, cause := range map[string]string{
+		with("  ", "\t"):           "lab.yaml:4:1: found character tab; YAML is indented with spaces",
+		with("network", "Network"): `did you mean "network"?`,
+		with(`"001"`, "1"):         `network.mcc: want three digits, not "1"`,
+		with(`"001"`, "“001”"):     `network.mcc: want three digits, not "“001”"`,
+		with("false", "false;"):    `want true or false, not "false;"`,
+		with(",", ";"):             `unknown algorithm "aes256gcm16; aes128gcm16"`,
+		"Our lab\n" + clean:        "lab.yaml:1:1: ",
+	} {
+		_, err := LoadTopology(file(t, "lab.yaml", text))
+		wantBadInput(t, text, err, cause)
 	}
 }
 

@@ -106,6 +106,9 @@ func (d Design) Sweeps(override string) string {
 const (
 	MaxRepeats    = 1000
 	maxConditions = 1000
+	// MaxRuns bounds conditions times repeats, and MaxStudyUEs the UEs of all conditions, whose plans are held at once.
+	MaxRuns     = 100_000
+	MaxStudyUEs = 1_000_000
 )
 
 func (d *Design) check(c *checker, steps []string) {
@@ -121,14 +124,15 @@ func (d *Design) check(c *checker, steps []string) {
 	conditions := 1
 	for i := range d.Sweep {
 		axis, path := &d.Sweep[i], fmt.Sprintf("sweep.%d", i)
+		if conditions *= max(1, len(axis.levels())); conditions > maxConditions {
+			c.failf("sweep", "it has more than %d conditions", maxConditions)
+			return
+		}
 		axis.check(c, path, Design{Sweep: d.Sweep[:i]})
-		conditions = min(conditions*len(axis.levels()), maxConditions+1)
 	}
-	if conditions > maxConditions {
-		c.failf("sweep", "it has more than %d conditions", maxConditions)
-	}
+	levels := d.levels()
 	for i := range d.Expect {
-		d.Expect[i].check(c, fmt.Sprintf("expect.%d", i), steps, d.levels())
+		d.Expect[i].check(c, fmt.Sprintf("expect.%d", i), steps, levels)
 	}
 	for i, metric := range d.Show {
 		checkID(c, fmt.Sprintf("show.%d", i), metric, steps)

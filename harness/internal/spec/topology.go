@@ -2,7 +2,6 @@ package spec
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -146,7 +145,7 @@ func LoadTopology(ref string, overrides ...string) (*Topology, error) {
 // Topology is LoadTopology for a file that has been read.
 func (f File) Topology(overrides ...string) (*Topology, error) {
 	t := defaultTopology()
-	src, err := strictyaml.Decode(f.Path, f.Data, &t)
+	src, err := decode(f, &t)
 	if err != nil {
 		return nil, err
 	}
@@ -159,6 +158,9 @@ func (f File) Topology(overrides ...string) (*Topology, error) {
 		if err := strictyaml.Set(src, assignment, &t); err != nil {
 			return nil, err
 		}
+		if err := f.checkSize(src); err != nil {
+			return nil, err
+		}
 		if !strings.EqualFold(t.Core.Kind, kind) {
 			t.leave(kind)
 		}
@@ -167,7 +169,7 @@ func (f File) Topology(overrides ...string) (*Topology, error) {
 	t.Name = cmp.Or(t.Name, f.name("topology"))
 	c := &checker{src: src}
 	t.check(c)
-	return &t, errors.Join(c.faults...)
+	return &t, c.err()
 }
 
 func (t *Topology) check(c *checker) {
@@ -212,6 +214,7 @@ func checkNetwork(c *checker, n nodeconfig.Network) {
 	c.matches("network.tac", n.TAC, `^[[:xdigit:]]{6}$`, "six hex digits")
 	if len(n.Slices) > 7 {
 		c.failf("network.slices", "want at most 7, beside the network's own")
+		return
 	}
 	var seen []nodeconfig.Slice
 	for i, s := range append([]nodeconfig.Slice{{SST: n.SST, SD: n.SD}}, n.Slices...) {

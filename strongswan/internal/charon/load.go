@@ -124,7 +124,7 @@ func (d *Daemon) loadTunnel(ctx context.Context, t nodeconfig.Tunnel, cert, ca s
 }
 
 func splitProposals(text string) []string {
-	return strings.Split(strings.ReplaceAll(text, " ", ""), ",")
+	return strings.Split(strings.Join(strings.Fields(text), ""), ",")
 }
 
 // ReadPPK reads a file with a post-quantum preshared key in hex. It may have spaces, and the 0x of swanctl.conf.
