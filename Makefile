@@ -16,7 +16,7 @@ COMMIT := $(shell git describe --always --dirty --abbrev=40 --exclude="*" 2>/dev
 LINTER_VERSION := v2.15.0
 LINTER := bin/golangci-lint-$(LINTER_VERSION)
 
-.PHONY: build cross dist experiment paper install setup test test-full test-packages test-objects test-tools lint bench bench-watch generate
+.PHONY: build cross dist experiment paper install setup test test-full test-packages test-objects test-tools fuzz lint bench bench-watch generate
 
 BUILD := go build -buildvcs=false -ldflags '-X pq5g/harness/internal/lab.commit=$(COMMIT)'
 BINARY := bin/pq5g$(shell go env GOEXE)
@@ -89,6 +89,16 @@ bin/tools/bin/kubelet:
 # Compiles the eBPF programs again and compares the bytes. Needs Debian 12's clang-14, llvm-14 and libbpf-dev.
 test-objects:
 	PQ5G_TEST_OBJECTS=1 go test -count=1 -run Objects ./bpf/internal/probe
+
+# Go fuzzes one target at a time. FUZZ is matched against lines such as "./internal/ike FuzzParse".
+FUZZ ?= .
+FUZZTIME ?= 10s
+fuzz:
+	@targets=$$(grep -r --include='*_test.go' '^func Fuzz' . | sed -E 's|/[^/]*:func ([A-Za-z0-9]+).*| \1|' | sort | grep -E '$(FUZZ)') || \
+		{ echo 'no fuzz target matches $(FUZZ)' >&2; exit 2; }; \
+	set -- $$targets; while [ $$# -gt 0 ]; do \
+		echo "$$1 $$2"; go test -run '^$$' -fuzz "^$$2$$" -fuzztime '$(FUZZTIME)' "$$1" || exit; shift 2; \
+	done
 
 bench: build
 	bin/pq5g setup

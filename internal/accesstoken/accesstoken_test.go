@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"pq5g/internal/fuzztest"
 	"pq5g/internal/sbitest"
 	"pq5g/internal/testenv"
 	"pq5g/internal/tlstest"
@@ -155,10 +156,10 @@ func FuzzRead(f *testing.F) {
 	key := must(NewSigner(ed25519.NewKeyFromSeed(make([]byte, 32))))
 	f.Add(must(key.Sign("EdDSA", sample())))
 	f.Add("e30.bnVsbA.")
-	f.Fuzz(func(t *testing.T, token string) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, token string) {
 		_, unread := Read(token)
 		if claims, err := key.Verify(token); err == nil && (unread != nil || !reflect.DeepEqual(claims, sample())) {
 			t.Errorf("%q verifies", token)
 		}
-	})
+	}))
 }

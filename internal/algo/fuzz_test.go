@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"testing/cryptotest"
+
+	"pq5g/internal/fuzztest"
 )
 
 // Every kind of key comes back from its encoding as it was. With a bit changed, it is refused or is still whole.
@@ -55,7 +57,7 @@ func FuzzSignatures(f *testing.F) {
 		pairs = append(pairs, pair)
 		f.Add(uint8(i), must(asn1.Marshal(must(s.Identifier()))), must(s.Sign(must(pair.Signer()), []byte("signed"))))
 	}
-	f.Fuzz(func(t *testing.T, i uint8, identifier, signature []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, i uint8, identifier, signature []byte) {
 		var id pkix.AlgorithmIdentifier
 		if _, err := asn1.Unmarshal(identifier, &id); err != nil {
 			return
@@ -66,5 +68,5 @@ func FuzzSignatures(f *testing.F) {
 		if pair := pairs[int(i)%len(pairs)]; VerifyIdentified(id, pair.Public, []byte("not signed"), signature) == nil {
 			t.Errorf("a forged signature verifies under %s", pair.Type)
 		}
-	})
+	}))
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/crypto/cryptobyte"
 	tag "golang.org/x/crypto/cryptobyte/asn1"
 
+	"pq5g/internal/fuzztest"
 	"pq5g/internal/testenv"
 )
 
@@ -225,12 +226,12 @@ func FuzzKeys(f *testing.F) {
 			f.Add(must(pair.Marshal(BothForm)))
 		}
 	}
-	f.Fuzz(func(t *testing.T, der []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, der []byte) {
 		if key, kind, err := ParseAnyPublicKey(der); err == nil && (KeyTypeOf(key) != kind || !DescribePublicKey(must(MarshalPublicKey(key))).Supported) {
 			t.Errorf("a key for %s is not one once written", kind)
 		}
 		if pair, err := ParseKeyPair(der); err == nil && !must(ParseKeyPair(must(pair.Marshal(pair.Form)))).Matches(must(MarshalPublicKey(pair.Public))) {
 			t.Errorf("a key for %s changes when written", pair.Type)
 		}
-	})
+	}))
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"pq5g/internal/fault"
+	"pq5g/internal/fuzztest"
 )
 
 func TestOverrides(t *testing.T) {
@@ -47,7 +48,7 @@ func TestOverridesRoundTrip(t *testing.T) {
 
 func FuzzOverride(f *testing.F) {
 	f.Add("HQC-128=0xFE30")
-	f.Fuzz(func(t *testing.T, text string) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, text string) {
 		table, err := NewTable([]string{text})
 		if err != nil {
 			return
@@ -57,5 +58,5 @@ func FuzzOverride(f *testing.F) {
 				t.Errorf("%q hides %s", text, g)
 			}
 		}
-	})
+	}))
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"pq5g/internal/fuzztest"
 )
 
 func padded(signature []byte, size int) []byte {
@@ -165,11 +167,11 @@ func fuzzDecoder(f *testing.F, examples func(*PrivateKey) [][]byte, check func(*
 			f.Add(example)
 		}
 	}
-	f.Fuzz(func(t *testing.T, data []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, data []byte) {
 		for _, s := range schemes {
 			check(t, s, data)
 		}
-	})
+	}))
 }
 
 func FuzzPublicKey(f *testing.F) {

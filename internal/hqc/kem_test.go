@@ -11,6 +11,8 @@ import (
 
 	"github.com/cloudflare/circl/kem"
 	"github.com/cloudflare/circl/kem/mlkem/mlkem512"
+
+	"pq5g/internal/fuzztest"
 )
 
 func TestSizes(t *testing.T) {
@@ -157,7 +159,7 @@ func FuzzKeys(f *testing.F) {
 	f.Add(uint8(0), uint16(2240), []byte{0x80})
 	f.Add(uint8(1), uint16(40), []byte{1, 2, 3})
 	f.Add(uint8(2), uint16(0), []byte{})
-	f.Fuzz(func(t *testing.T, set uint8, at uint16, patch []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, set uint8, at uint16, patch []byte) {
 		s := schemes()[set%3]
 		public, private := s.DeriveKeyPair(make([]byte, seedSize))
 		for _, encoded := range [][]byte{patch, overlay(must(public.MarshalBinary()), patch, at), overlay(must(private.MarshalBinary()), patch, at)} {
@@ -170,14 +172,14 @@ func FuzzKeys(f *testing.F) {
 				t.Error("a private key changed")
 			}
 		}
-	})
+	}))
 }
 
 func FuzzDecapsulate(f *testing.F) {
 	f.Add(uint8(0), uint16(2208), []byte{0x80})
 	f.Add(uint8(1), uint16(5000), bytes.Repeat([]byte{0xFF}, 2000))
 	f.Add(uint8(2), uint16(0), []byte{})
-	f.Fuzz(func(t *testing.T, set uint8, at uint16, patch []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, set uint8, at uint16, patch []byte) {
 		s := schemes()[set%3]
 		public, private := s.DeriveKeyPair(make([]byte, seedSize))
 		valid, want, err := s.EncapsulateDeterministically(public, make([]byte, s.EncapsulationSeedSize()))
@@ -194,5 +196,5 @@ func FuzzDecapsulate(f *testing.F) {
 		if _, err := s.Decapsulate(private, patch); (err == nil) != (len(patch) == len(valid)) {
 			t.Errorf("%d bytes: %v", len(patch), err)
 		}
-	})
+	}))
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"pq5g/internal/fault"
+	"pq5g/internal/fuzztest"
 )
 
 func TestResolveGateway(t *testing.T) {
@@ -26,20 +27,20 @@ func TestResolveGateway(t *testing.T) {
 
 func FuzzSplitGateway(f *testing.F) {
 	f.Add("[2001:db8::1]:4500")
-	f.Fuzz(func(t *testing.T, target string) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, target string) {
 		if host, _, err := splitGateway(target); err == nil && (host == "" || !strings.Contains(target, host)) {
 			t.Errorf("host %q", host)
 		}
-	})
+	}))
 }
 
 func FuzzParseSelector(f *testing.F) {
 	f.Add("10.0.0.1..10.0.0.5[udp/2152]")
-	f.Fuzz(func(t *testing.T, text string) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, text string) {
 		if s, err := ParseSelector(text); err == nil {
 			if again, err := ParseSelector(s.String()); err != nil || again != s {
 				t.Errorf("%v is read back as %v, %v", s, again, err)
 			}
 		}
-	})
+	}))
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"pq5g/internal/fuzztest"
 )
 
 // initResponse is laid out from the figures of RFC 7296 3.
@@ -78,7 +80,7 @@ func TestEveryMethodHasAKind(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add(initResponse(f))
-	f.Fuzz(func(t *testing.T, b []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, b []byte) {
 		m, err := Parse(b)
 		if err != nil {
 			return
@@ -91,5 +93,5 @@ func FuzzParse(f *testing.F) {
 				t.Errorf("impossible choice %v", methods)
 			}
 		}
-	})
+	}))
 }

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"pq5g/internal/fuzztest"
 )
 
 const landmark = "3:16:27:pjX3yGavYTSIzEgOFIqi3gx0jJe/GmNyVAClFzTTvWg="
@@ -185,7 +187,7 @@ func FuzzVerify(f *testing.F) {
 		f.Add(slices.Concat([]byte{0x30, 0x82, byte(len(der) >> 8), byte(len(der))}, der), []byte(nil), landmark)
 		f.Add(load(f, name).Raw, load(f, name).RawTBSCertificate, "1:0:1:00")
 	}
-	f.Fuzz(func(t *testing.T, der, tbs []byte, subtree string) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, der, tbs []byte, subtree string) {
 		if s, err := ParseSubtree(subtree); err == nil && (s.Start >= s.End || len(s.Hash) < sha256.Size) {
 			t.Errorf("%q gave %+v", subtree, s)
 		}
@@ -200,5 +202,5 @@ func FuzzVerify(f *testing.F) {
 		if _, err := Verify(&c, ca, nil); err == nil {
 			t.Error("a CA that never signed it verifies it")
 		}
-	})
+	}))
 }

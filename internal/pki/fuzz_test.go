@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"pq5g/internal/algo"
+	"pq5g/internal/fuzztest"
 )
 
 // fuzzWorld has one of each thing that is parsed. Its keys are Ed25519, so that mutations fall on structure.
@@ -61,7 +62,7 @@ func FuzzSplitObjects(f *testing.F) {
 	key := must(w.leaf.Pair.Marshal(""))
 	f.Add(slices.Concat(w.leaf.Chain[0].Raw, key, w.crl, w.staple, w.ca.Chain[0].RawSubjectPublicKeyInfo))
 	f.Add(slices.Concat([]byte("\ufefftext\r\n"), w.leaf.CertificatePEM(), PrivateKeyKind.PEM(key), CRLKind.PEM(w.crl)))
-	f.Fuzz(func(t *testing.T, data []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, data []byte) {
 		objects, err := SplitObjects("file", data)
 		if (err == nil) == (len(objects) == 0) {
 			t.Fatalf("%d objects, and the error %v", len(objects), err)
@@ -74,7 +75,7 @@ func FuzzSplitObjects(f *testing.F) {
 				t.Errorf("%s changes as PEM: %v", o.Place, err)
 			}
 		}
-	})
+	}))
 }
 
 // FuzzCertificate also goes around the signature, to the extensions that are parsed only behind it.
@@ -84,7 +85,7 @@ func FuzzCertificate(f *testing.F) {
 	f.Add(ca.Raw)
 	f.Add(leaf.Raw)
 	f.Add(must(Issue(leafRequest("ECDSA-P256"), w.ca, w.now)).Chain[0].Raw)
-	f.Fuzz(func(t *testing.T, der []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, der []byte) {
 		c, err := ParseCertificate(der)
 		if err != nil {
 			return
@@ -101,14 +102,14 @@ func FuzzCertificate(f *testing.F) {
 		if p.Verify([]*x509.Certificate{c}) == nil && c.CheckSignatureFrom(ca) != nil {
 			t.Error("a certificate verifies whose signature crypto/x509 refuses")
 		}
-	})
+	}))
 }
 
 // The leaf is revoked, so no list and no response may clear it.
 func FuzzCRL(f *testing.F) {
 	w := newFuzzWorld()
 	f.Add(w.crl)
-	f.Fuzz(func(t *testing.T, der []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, der []byte) {
 		l, err := ParseCRL(der)
 		if err != nil {
 			return
@@ -117,15 +118,15 @@ func FuzzCRL(f *testing.F) {
 			t.Errorf("%d entries, where crypto/x509 finds %d", len(l.Revoked), len(theirs.RevokedCertificateEntries))
 		}
 		w.wantNotCleared(t, Policy{CRLs: []*CRL{l}})
-	})
+	}))
 }
 
 func FuzzOCSP(f *testing.F) {
 	w := newFuzzWorld()
 	f.Add(w.staple)
-	f.Fuzz(func(t *testing.T, der []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, der []byte) {
 		w.wantNotCleared(t, Policy{Staple: der, RequireRevocation: true})
-	})
+	}))
 }
 
 func (w fuzzWorld) wantNotCleared(t *testing.T, p Policy) {

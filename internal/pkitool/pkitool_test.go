@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"pq5g/internal/document"
+	"pq5g/internal/fuzztest"
 	"pq5g/internal/pki"
 )
 
@@ -77,7 +78,7 @@ func FuzzInspect(f *testing.F) {
 		}
 		f.Add(objects[0].DER)
 	}
-	f.Fuzz(func(t *testing.T, data []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, data []byte) {
 		objects, _ := pki.SplitObjects("file", data)
 		var doc document.PKIObjects
 		malformed := describeAll(&doc, "file", objects)
@@ -87,5 +88,5 @@ func FuzzInspect(f *testing.F) {
 		if slices.ContainsFunc(doc.Objects, func(o document.PKIObject) bool { return o.Error != "" }) != (malformed != nil) {
 			t.Errorf("the document disagrees with the error %v", malformed)
 		}
-	})
+	}))
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/crypto/cryptobyte"
 
+	"pq5g/internal/fuzztest"
 	"pq5g/internal/tlstest"
 )
 
@@ -39,7 +40,7 @@ func fuzzParser[M outgoing](f *testing.F, parse func(cryptobyte.String) (M, erro
 		}
 		f.Add([]byte(body))
 	}
-	f.Fuzz(func(t *testing.T, body []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, body []byte) {
 		m, err := parse(body)
 		if err != nil {
 			return
@@ -47,7 +48,7 @@ func fuzzParser[M outgoing](f *testing.F, parse func(cryptobyte.String) (M, erro
 		if again, err := parse(must(encode(m)).body()); err != nil || !reflect.DeepEqual(m, again) {
 			t.Errorf("%+v came back as %+v: %v", m, again, err)
 		}
-	})
+	}))
 }
 
 func sampleClientHello() *clientHello {
@@ -119,11 +120,11 @@ func FuzzStream(f *testing.F) {
 	for _, m := range []outgoing{sampleClientHello(), sampleRetry()} {
 		f.Add(new(protection).seal(nil, handshakeContent, must(encode(m))))
 	}
-	f.Fuzz(func(t *testing.T, stream []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, stream []byte) {
 		for _, r := range []role{Client, Server} {
 			if o := r.run(t, script(stream), config); o.err == nil || o.trace.PeerFinished {
 				t.Errorf("a handshake completed: %+v", o.trace)
 			}
 		}
-	})
+	}))
 }

@@ -9,6 +9,7 @@ import (
 
 	"pq5g/bpf/internal/wiretest"
 	"pq5g/internal/document"
+	"pq5g/internal/fuzztest"
 	"pq5g/internal/ike"
 )
 
@@ -154,13 +155,13 @@ func FuzzPackets(f *testing.F) {
 		hybrid := proposal(x25519, mlkem768)
 		f.Add(bytes.Join(ikePackets(addr, addr.Next(), 512, request(hybrid), choose(hybrid), intermediate(1, wiretest.Fragment(1, 1, 1100))), separator))
 	}
-	f.Fuzz(func(t *testing.T, data []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, data []byte) {
 		for _, s := range decodeIP(bytes.Split(data, separator)).sessions {
 			if s.PostQuantum != nil && *s.PostQuantum && (len(data) < 768 || s.Refusal != "") {
 				t.Fatalf("post-quantum without a ciphertext: %+v", s)
 			}
 		}
-	})
+	}))
 }
 
 // FuzzIKE feeds the messages of an SA, and wants the same sessions from their IP fragments.
@@ -168,7 +169,7 @@ func FuzzIKE(f *testing.F) {
 	hybrid := proposal(x25519, mlkem768)
 	f.Add(request(hybrid).Bytes(), choose(hybrid).Bytes(), intermediate(1, wiretest.Fragment(1, 1, 1100)).Bytes())
 	f.Add(request(proposal(mlkem1024)).Bytes(), choose(proposal(mlkem1024), wiretest.KE(mlkem1024, 1568)).Bytes(), []byte{})
-	f.Fuzz(func(t *testing.T, first, second, third []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, first, second, third []byte) {
 		var whole, pieces [][]byte
 		src, dst := plain.Client.Addr(), plain.Server.Addr()
 		for i, message := range [][]byte{first, second, third} {
@@ -186,14 +187,14 @@ func FuzzIKE(f *testing.F) {
 				t.Fatalf("post-quantum without a ciphertext: %+v", s)
 			}
 		}
-	})
+	}))
 }
 
 // FuzzFragments picks, repeats and leaves out the fragments of a request. It gives a session if all came, and never a wrong one.
 func FuzzFragments(f *testing.F) {
 	f.Add([]byte{3, 2, 2, 1, 0, 0}, true)
 	f.Add([]byte{0, 1, 3}, false)
-	f.Fuzz(func(t *testing.T, order []byte, v6 bool) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, order []byte, v6 bool) {
 		addr := map[bool]netip.Addr{false: plain.Client.Addr(), true: netip.MustParseAddr("2001:db8::1")}[v6]
 		fragments := ikePackets(addr, addr.Next(), 512, request(proposal(mlkem1024), wiretest.KE(mlkem1024, 1568)))
 		var packets [][]byte
@@ -211,5 +212,5 @@ func FuzzFragments(f *testing.F) {
 		if got := decodeIP(packets); !reflect.DeepEqual(want, got) {
 			t.Fatalf("got %+v, want %+v", got, want)
 		}
-	})
+	}))
 }

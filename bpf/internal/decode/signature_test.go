@@ -15,6 +15,7 @@ import (
 	"pq5g/bpf/internal/wiretest"
 	"pq5g/internal/algo"
 	"pq5g/internal/document"
+	"pq5g/internal/fuzztest"
 	"pq5g/internal/ike"
 )
 
@@ -165,11 +166,11 @@ func FuzzProof(f *testing.F) {
 	f.Add(uint8(typeCertificate), slices.Concat([]byte{0, 0}, wiretest.U16(len(der)+5), []byte{0}, wiretest.U16(len(der)), der, []byte{0, 0}))
 	f.Add(uint8(typeCertificateVerify), []byte{9, 5, 0, 1, 7})
 	f.Add(uint8(typeCompressedCertificate), []byte{0, 1, 0, 0, 0, 0, 0, 8, 0x78, 0x9c, 3, 0, 0, 0, 0, 1})
-	f.Fuzz(func(t *testing.T, kind uint8, body []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, kind uint8, body []byte) {
 		var p proof
 		p.message(kind, body)
 		if s := p.describe(document.BasisKeyLog, algo.Table{}); s != nil && s.PostQuantum != nil && *s.PostQuantum && len(body) < maxClassical {
 			t.Fatalf("post-quantum without room for a signature: %+v", s)
 		}
-	})
+	}))
 }

@@ -16,6 +16,7 @@ import (
 	"pq5g/bpf/internal/packet"
 	"pq5g/bpf/internal/wiretest"
 	"pq5g/internal/document"
+	"pq5g/internal/fuzztest"
 )
 
 var plain = wiretest.Connection{
@@ -246,7 +247,7 @@ func FuzzTLS(f *testing.F) {
 		flights := wiretest.Handshake(client, server)
 		f.Add(flights[0].Data, flights[1].Data, uint8(100))
 	}
-	f.Fuzz(func(t *testing.T, client, server []byte, size uint8) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, client, server []byte, size uint8) {
 		flights := []wiretest.Flight{{Data: client}, {FromServer: true, Data: server}}
 		c := plain
 		c.SegmentSize = 1 + int(size)
@@ -257,7 +258,7 @@ func FuzzTLS(f *testing.F) {
 				}
 			}
 		}
-	})
+	}))
 }
 
 func BenchmarkHandshake(b *testing.B) {

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"pq5g/internal/document"
+	"pq5g/internal/fuzztest"
 )
 
 func must(t testing.TB, errs ...error) {
@@ -156,11 +157,11 @@ func FuzzUnseal(f *testing.F) {
 	must(f, err)
 	line = bytes.TrimSpace(line)
 	f.Add(line)
-	f.Fuzz(func(t *testing.T, changed []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, changed []byte) {
 		if _, err := unseal(changed); (err == nil) != bytes.Equal(changed, line) {
 			t.Fatalf("%q: %v", changed, err)
 		}
-	})
+	}))
 }
 
 // FuzzVerify replaces a part of a log, which then is intact only if all that it held is still there.
@@ -171,7 +172,7 @@ func FuzzVerify(f *testing.F) {
 	must(f, err)
 	f.Add(uint16(0), uint16(0), []byte{})
 	f.Add(uint16(20), uint16(1), []byte("\n"))
-	f.Fuzz(func(t *testing.T, at, size uint16, part []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, at, size uint16, part []byte) {
 		from := min(int(at), len(content))
 		changed := slices.Concat(content[:from], part, content[min(from+int(size), len(content)):])
 		must(t, os.WriteFile(fileName(dir, 1), changed, 0o600))
@@ -179,5 +180,5 @@ func FuzzVerify(f *testing.F) {
 		if log := verify(t, dir, head); log.Intact != (kept && !bytes.Contains(torn, []byte("\n"))) {
 			t.Fatalf("%q: %+v", changed, log)
 		}
-	})
+	}))
 }

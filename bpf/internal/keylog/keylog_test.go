@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"pq5g/internal/fault"
+	"pq5g/internal/fuzztest"
 )
 
 var line = "SERVER_HANDSHAKE_TRAFFIC_SECRET " + strings.Repeat("00", 32) + " " + strings.Repeat("ab", 48) + "\n"
@@ -72,7 +73,7 @@ func FuzzFile(f *testing.F) {
 	f.Add("\ufeff# comment\r\n"+line[:40], line[40:])
 	f.Add(line, line)
 	f.Add("", strings.Repeat("x", 70000))
-	f.Fuzz(func(t *testing.T, content, more string) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, content, more string) {
 		l, path, err := open(t, content)
 		if err != nil {
 			if fault.Of(err) != fault.BadInput || strings.Contains(err.Error(), "abababab") {
@@ -86,5 +87,5 @@ func FuzzFile(f *testing.F) {
 		if secret := l.Secret([32]byte{}, true); len(secret) != 32 && len(secret) != 48 {
 			t.Fatalf("a line that was added gives the secret %x", secret)
 		}
-	})
+	}))
 }

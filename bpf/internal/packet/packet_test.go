@@ -7,6 +7,7 @@ import (
 
 	"pq5g/bpf/internal/packet"
 	"pq5g/bpf/internal/wiretest"
+	"pq5g/internal/fuzztest"
 )
 
 func TestClasses(t *testing.T) {
@@ -67,7 +68,7 @@ func FuzzParse(f *testing.F) {
 	for _, s := range wiretest.Samples() {
 		f.Add(uint16(packet.Ethernet), s.Frame, uint16(50))
 	}
-	f.Fuzz(func(t *testing.T, link uint16, data []byte, kept uint16) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, link uint16, data []byte, kept uint16) {
 		frame := packet.Frame{Link: packet.Link(link), Data: data, Length: len(data)}
 		whole := packet.Parse(frame)
 		if whole.Cut || whole.Size > len(data) || len(whole.Payload) > whole.Size || !bytes.Contains(data, whole.Payload) {
@@ -77,5 +78,5 @@ func FuzzParse(f *testing.F) {
 		if cut := packet.Parse(frame); !cut.Cut && (cut.Class != whole.Class || cut.Service != whole.Service || !bytes.Equal(cut.Payload, whole.Payload)) {
 			t.Fatalf("cut to %d bytes, %+v passes for %+v", kept, whole, cut)
 		}
-	})
+	}))
 }

@@ -3,6 +3,8 @@ package process
 import (
 	"slices"
 	"testing"
+
+	"pq5g/internal/fuzztest"
 )
 
 func TestStackCheck(t *testing.T) {
@@ -45,7 +47,7 @@ func TestLibraries(t *testing.T) {
 
 func FuzzProgram(f *testing.F) {
 	f.Add([]byte("\x49\x3b\x66\x10\x76\x20\x55"), uint64(3))
-	f.Fuzz(func(t *testing.T, data []byte, address uint64) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, data []byte, address uint64) {
 		if at := stackCheck(data, address); at != 0 && data[at] != 0x55 {
 			t.Fatalf("a probe at %d of %x", at, data)
 		}
@@ -54,5 +56,5 @@ func FuzzProgram(f *testing.F) {
 		}
 		libraries(string(data))
 		operands(data, address)
-	})
+	}))
 }

@@ -24,6 +24,7 @@ import (
 	"pq5g/emulators/internal/sbi"
 	"pq5g/emulators/internal/sctp"
 	"pq5g/emulators/internal/suci"
+	"pq5g/internal/fuzztest"
 	"pq5g/internal/nodeconfig"
 	"pq5g/internal/testenv"
 )
@@ -232,7 +233,7 @@ func fuzz(f *testing.F, seeds [][]byte, take func(*testing.T, []byte)) {
 	for _, seed := range seeds {
 		f.Add(seed)
 	}
-	f.Fuzz(take)
+	f.Fuzz(fuzztest.Bounded(take))
 }
 
 func TestDamagedNAS(t *testing.T)  { damage(t, nasSeeds(), takeNASEachWay) }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"pq5g/emulators/internal/per"
+	"pq5g/internal/fuzztest"
 )
 
 // examples has every type of message, with every optional element.
@@ -111,7 +112,7 @@ func FuzzDecode(f *testing.F) {
 	for _, m := range examples() {
 		f.Add(encode(f, m))
 	}
-	f.Fuzz(func(t *testing.T, pdu []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, pdu []byte) {
 		m, err := Decode(pdu)
 		if err != nil {
 			if fault, ok := errors.AsType[*Fault](err); !ok || fault.Cause == (Cause{}) {
@@ -128,5 +129,5 @@ func FuzzDecode(f *testing.F) {
 		if again, err := Decode(pdu); err != nil || Name(again) != Name(m) {
 			t.Errorf("%+v comes back as %+v, %v", m, again, err)
 		}
-	})
+	}))
 }

@@ -7,6 +7,7 @@ import (
 
 	"pq5g/emulators/internal/e2ap"
 	"pq5g/emulators/internal/per"
+	"pq5g/internal/fuzztest"
 )
 
 // examples has every content that is read.
@@ -66,7 +67,7 @@ func FuzzDecode(f *testing.F) {
 	for i, v := range all {
 		f.Add(uint8(i), encode(f, v))
 	}
-	f.Fuzz(func(t *testing.T, kind uint8, data []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, kind uint8, data []byte) {
 		v := empty(all[int(kind)%len(all)])
 		if Decode(data, v) != nil {
 			return
@@ -76,5 +77,5 @@ func FuzzDecode(f *testing.F) {
 				t.Errorf("%+v is not read again: %v", v, err)
 			}
 		}
-	})
+	}))
 }

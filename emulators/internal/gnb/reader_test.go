@@ -20,6 +20,7 @@ import (
 	"pq5g/emulators/internal/recorded"
 	"pq5g/emulators/internal/sctp"
 	"pq5g/emulators/internal/ue"
+	"pq5g/internal/fuzztest"
 )
 
 // bench is a cell whose UEs are connected and busy, so that what they are sent stays in their inboxes.
@@ -303,10 +304,10 @@ func FuzzReader(f *testing.F) {
 	for _, pdu := range all {
 		f.Add(pdu)
 	}
-	f.Fuzz(func(t *testing.T, pdu []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, pdu []byte) {
 		restart()
 		if b.play(pdu); len(b.sent) > 1 || len(b.byAMFID) > len(b.byRANID) {
 			t.Errorf("sent %d replies, and has %d names for %d connections", len(b.sent), len(b.byAMFID), len(b.byRANID))
 		}
-	})
+	}))
 }

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"pq5g/emulators/internal/nstest"
+	"pq5g/internal/fuzztest"
 	"pq5g/internal/testenv"
 )
 
@@ -152,7 +153,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(unhex(f, "36ff000d 00000007 00010040 01086885 0100c900 aa"))
 	f.Add(unhex(f, "32010004 00000000 12340000"))
 	f.Add(errorIndication(Tunnel{upf, 7}, Port))
-	f.Fuzz(func(t *testing.T, datagram []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, datagram []byte) {
 		m, ok := parse(datagram)
 		if ok && (m.QFI > MaxQFI || !bytes.Contains(datagram, m.Payload)) {
 			t.Errorf("got %+v", m)
@@ -160,7 +161,7 @@ func FuzzParse(f *testing.F) {
 		if unknown, ok := unknownTunnel(m.Payload); ok && !unknown.Addr.IsValid() {
 			t.Errorf("got %+v", unknown)
 		}
-	})
+	}))
 }
 
 // stranger knows no tunnel.

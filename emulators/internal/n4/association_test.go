@@ -12,6 +12,7 @@ import (
 
 	"pq5g/emulators/internal/pfcp"
 	"pq5g/emulators/internal/recorded"
+	"pq5g/internal/fuzztest"
 )
 
 const (
@@ -175,9 +176,9 @@ func TestDamagedMessages(t *testing.T) {
 
 func FuzzTunnelIn(f *testing.F) {
 	f.Add(created[2].ChildIEs[1].Payload)
-	f.Fuzz(func(t *testing.T, payload []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, payload []byte) {
 		if tunnel, ok := tunnelIn(ie.NewCreatedPDR(ie.New(ie.FTEID, payload))); ok != tunnel.Addr.Is4() {
 			t.Errorf("got %+v, %t", tunnel, ok)
 		}
-	})
+	}))
 }

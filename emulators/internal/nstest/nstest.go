@@ -3,6 +3,7 @@ package nstest
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"net"
 	"net/netip"
@@ -39,6 +40,12 @@ func run(m *testing.M) (int, error) {
 	}
 	if err := netlink.LinkSetUp(loopback()); err != nil {
 		return 1, fmt.Errorf("bring loopback up: %w", err)
+	}
+	// A fuzzer's workers are this binary again. Each gets a namespace too, as they all listen on the same ports.
+	if flag.Parse(); flag.Lookup("test.fuzz").Value.String() != "" {
+		if err := os.Setenv(outerVariable, current); err != nil {
+			return 1, err
+		}
 	}
 	return m.Run(), nil
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"math"
 	"testing"
+
+	"pq5g/internal/fuzztest"
 )
 
 func unhex(t *testing.T, text string) []byte {
@@ -74,7 +76,7 @@ func TestValuesOutsideTheirType(t *testing.T) {
 
 func FuzzReal(f *testing.F) {
 	f.Add([]byte{0x80, 0xfb, 5})
-	f.Fuzz(func(t *testing.T, contents []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, contents []byte) {
 		v, err := parseReal(contents)
 		if err != nil || math.IsNaN(v) || math.IsInf(v, 0) {
 			return
@@ -82,5 +84,5 @@ func FuzzReal(f *testing.F) {
 		if again, err := parseReal(realContents(v)); err != nil || again != v {
 			t.Errorf("%v becomes %v, %v", v, again, err)
 		}
-	})
+	}))
 }

@@ -129,7 +129,7 @@ func newCore(t testing.TB, waits timers) *core {
 	return c
 }
 
-// watcher reads a function's log. It spares a benchmark all lines but the one that nstest waits for.
+// watcher reads a function's log. It spares a benchmark and a fuzzer all lines but the one that nstest waits for.
 type watcher struct {
 	slog.Handler
 	*core
@@ -144,7 +144,7 @@ func (w watcher) Handle(ctx context.Context, r slog.Record) error {
 		}
 		return true
 	})
-	if _, benchmark := w.t.(*testing.B); benchmark && r.Message != "ready" {
+	if _, isTest := w.t.(*testing.T); !isTest && r.Message != "ready" {
 		return nil
 	}
 	return w.Handler.Handle(ctx, r)
@@ -213,7 +213,11 @@ func (c *core) expect(from <-chan string, lines ...string) {
 
 // post makes a call, and says in a line what came back.
 func (c *core) post(path string, body sbi.Body) (line, location string) {
-	reply, err := c.smf.Do(c.t.Context(), sbi.Call{Method: http.MethodPost, Path: path, Body: body}, nil)
+	return c.postWithin(c.t.Context(), path, body)
+}
+
+func (c *core) postWithin(ctx context.Context, path string, body sbi.Body) (line, location string) {
+	reply, err := c.smf.Do(ctx, sbi.Call{Method: http.MethodPost, Path: path, Body: body}, nil)
 	var problem sbi.Problem
 	if r, ok := errors.AsType[*sbi.Refusal](err); ok {
 		reply.Status, reply.Content, problem = r.Problem.Status, r.Content, r.Problem

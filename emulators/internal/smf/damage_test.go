@@ -4,19 +4,20 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
 	"pq5g/emulators/internal/ngap"
 	"pq5g/emulators/internal/recorded"
 	"pq5g/emulators/internal/sbi"
+	"pq5g/internal/fuzztest"
 )
 
-// Each damaged request gets an answer of the protocol's. A panic would reset its stream, or end the process.
-func TestDamagedRequests(t *testing.T) {
-	c, random := newCore(t, slow), rand.New(rand.NewPCG(5, 6))
+// everyRequest begins with a creation, and the update that sets its tunnel up.
+func (c *core) everyRequest() []sbi.Body {
 	establishment := request(1, 0x91, 0xa1, 0x28, 1, 0, 0x7b, 0, 7, 0x80, 0, 0x0a, 0, 0, 0x0d, 0)
-	bodies := []sbi.Body{
+	return []sbi.Body{
 		c.creation(establishment, nil),
 		modification(update{N2Type: sbi.N2SetupResponse}, nil, must(ngap.EncodeSetupResponse(at(1), flows))),
 		modification(update{N2Type: sbi.N2SetupFailure}, nil, noResources),
@@ -32,6 +33,12 @@ func TestDamagedRequests(t *testing.T) {
 		modification(update{}, []byte{0x2e, 1, 2, releaseComplete}, nil),
 		modification(update{}, []byte{0x2e, 1, 2, status, 43}, nil),
 	}
+}
+
+// Each damaged request gets an answer of the protocol's. A panic would reset its stream, or end the process.
+func TestDamagedRequests(t *testing.T) {
+	c, random := newCore(t, slow), rand.New(rand.NewPCG(5, 6))
+	bodies := c.everyRequest()
 	var path string
 	answers := map[string]bool{}
 	for round := range 1500 {
@@ -65,6 +72,39 @@ func TestDamagedRequests(t *testing.T) {
 	if len(answers) < 25 {
 		t.Errorf("the damage reached little: %v", answers)
 	}
+}
+
+// FuzzN1AndN2 replaces the NAS or NGAP part of a request, which then comes for a session that is up.
+func FuzzN1AndN2(f *testing.F) {
+	c := newCore(f, slow)
+	bodies := c.everyRequest()
+	for i, body := range bodies {
+		if body.Parts != nil {
+			f.Add(uint8(i), body.Parts[0].Data)
+		}
+	}
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, i uint8, data []byte) {
+		i %= uint8(len(bodies))
+		body, to := bodies[i], "/sm-contexts"
+		if body.Parts == nil {
+			return
+		}
+		body.Parts = slices.Clone(body.Parts)
+		body.Parts[0].Data = data
+		if i > 0 {
+			_, path := c.postWithin(t.Context(), to, bodies[0])
+			to = path + "/modify"
+			c.postWithin(t.Context(), to, bodies[1])
+		}
+		if got, _ := c.postWithin(t.Context(), to, body); !strings.HasPrefix(got, "20") && !strings.HasPrefix(got, "4") {
+			t.Error(got)
+		}
+		for _, lines := range []chan string{c.told, c.upf.asked} {
+			for range len(lines) {
+				<-lines
+			}
+		}
+	}))
 }
 
 // BenchmarkIdleAndBack shows that the time of a request does not grow with the sessions that are held.

@@ -20,6 +20,7 @@ import (
 
 	"pq5g/emulators/internal/ipv4"
 	"pq5g/emulators/internal/nstest"
+	"pq5g/internal/fuzztest"
 )
 
 func TestMain(m *testing.M) { nstest.Main(m) }
@@ -139,11 +140,11 @@ func FuzzSplit(f *testing.F) {
 	frame := append(make([]byte, virtioLength), segment(f, 0, 300, nil)...)
 	virtioHeader{gsoType: unix.VIRTIO_NET_HDR_GSO_TCPV4, segmentSize: 99}.write(frame)
 	f.Add(frame)
-	f.Fuzz(func(t *testing.T, frame []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, frame []byte) {
 		for _, b := range new(splitter).split(frame) {
 			if headers := joinable(b); headers > 0 && int(binary.BigEndian.Uint16(b[2:])) <= headers {
 				t.Errorf("% x has no data", b)
 			}
 		}
-	})
+	}))
 }

@@ -3,9 +3,7 @@ package ue
 import (
 	"bytes"
 	"context"
-	"encoding/hex"
 	"io"
-	"math/rand/v2"
 	"net/netip"
 	"strings"
 	"testing"
@@ -130,39 +128,5 @@ func TestRefusesABadNetwork(t *testing.T) {
 		if err := u.Register(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
-	}
-}
-
-// The damage is sealed under the right keys, so that it reaches the code behind the MAC.
-func TestSurvivesDamagedMessages(t *testing.T) {
-	call, random := recorded.Calls()[0], rand.New(rand.NewPCG(1, 2))
-	messages, outcomes := call.N2(t), map[bool]int{}
-	for range 1000 {
-		r, u := newReplay(messages)
-		amf := nas.NewSecurity(must(hex.DecodeString(call.KAMF)), nas.Algorithms{Integrity: 2}, nas.Downlink)
-		target := random.IntN(len(r.downlink))
-		for i, pdu := range r.downlink {
-			header := nas.Header(pdu)
-			if header != nas.Plain {
-				pdu = pdu[7:]
-			}
-			if i == target {
-				pdu = recorded.Damage(random, pdu)
-			}
-			if r.downlink[i] = pdu; header != nas.Plain {
-				r.downlink[i] = must(amf.Seal(pdu, header))
-			}
-		}
-		err := u.Register(t.Context())
-		if err == nil {
-			err = u.OpenSession(t.Context(), 1, u.Network.Services()[0])
-		}
-		if err == nil {
-			err = u.Deregister(t.Context())
-		}
-		outcomes[err == nil]++
-	}
-	if outcomes[true] == 0 || outcomes[false] == 0 {
-		t.Errorf("the damage should sometimes matter and sometimes not: %v", outcomes)
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"pq5g/emulators/internal/gtpu"
 	"pq5g/emulators/internal/pfcp"
+	"pq5g/internal/fuzztest"
 )
 
 // wires stand in for N3, N4 and N6, so that a test can tell a dropped packet from a late one.
@@ -384,5 +385,5 @@ func FuzzRequest(f *testing.F) {
 	for _, seed := range seeds(f) {
 		f.Add(seed)
 	}
-	f.Fuzz(survive)
+	f.Fuzz(fuzztest.Bounded(survive))
 }

@@ -12,6 +12,7 @@ import (
 	"pq5g/emulators/internal/gtpu"
 	"pq5g/emulators/internal/ipv4"
 	"pq5g/emulators/internal/pfcp"
+	"pq5g/internal/fuzztest"
 )
 
 const accepted = ie.CauseRequestAccepted
@@ -75,12 +76,12 @@ func TestFilters(t *testing.T) {
 
 func FuzzFilter(f *testing.F) {
 	f.Add(ie.NewSDFFilter("permit out 17 from 192.0.2.0/24 1,5-9 to any", "ab", "abcd", "", 1).Payload, udpPacket(f, ue, ue, 30))
-	f.Fuzz(func(t *testing.T, payload, packet []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, payload, packet []byte) {
 		filter, err := parseFilter(payload)
 		if p, ok := ipv4.Parse(packet); ok && err == nil && filter.matches(p, true) && filter.protocol != anyProtocol && filter.protocol != int(p[9]) {
 			t.Errorf("%+v matches % x", filter, packet)
 		}
-	})
+	}))
 }
 
 func TestUPFChoosesTEIDs(t *testing.T) {

@@ -70,7 +70,7 @@ func startUPF(t *testing.T) (radio *gtpu.Endpoint, stop func() []document.Served
 	return radio, stop
 }
 
-func associate(t *testing.T) *n4.Client {
+func associate(t testing.TB) *n4.Client {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()

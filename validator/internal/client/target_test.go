@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"pq5g/internal/fault"
+	"pq5g/internal/fuzztest"
 )
 
 func TestParseTarget(t *testing.T) {
@@ -35,7 +36,7 @@ func FuzzParseTarget(f *testing.F) {
 	for _, seed := range []string{"udm:8000", "[fe80::1%eth0]:1", "https://[fd00::2]/x"} {
 		f.Add(seed)
 	}
-	f.Fuzz(func(t *testing.T, text string) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, text string) {
 		target, err := ParseTarget(text)
 		if err != nil {
 			return
@@ -43,5 +44,5 @@ func FuzzParseTarget(f *testing.F) {
 		if again, err := ParseTarget(target.String()); again != target {
 			t.Errorf("%q gave %q, and that %q, %v", text, target, again, err)
 		}
-	})
+	}))
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/crypto/cryptobyte"
 
+	"pq5g/internal/fuzztest"
 	"pq5g/internal/testenv"
 	"pq5g/internal/tls13"
 )
@@ -115,22 +116,22 @@ func FuzzRead(f *testing.F) {
 	f.Add(flight(Reply{Version: tls.VersionTLS12, Suite: 0xC02B, Share: []byte{1}}, 20))
 	f.Add(flight(Reply{Version: tls.VersionTLS10, Suite: 0x00AA, Share: []byte{1}}, 200))
 	f.Add([]byte{alertRecord, 3, 3, 0, 2, 1, 112, alertRecord, 3, 3, 0, 2, 2, 40})
-	f.Fuzz(func(t *testing.T, data []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, data []byte) {
 		if r, err := Read(bytes.NewReader(data)); err == nil && r.Version < SSL30 || len(r.Share) > len(data) {
 			t.Fatal(r, err)
 		}
-	})
+	}))
 }
 
 func FuzzRequestedSchemes(f *testing.F) {
 	f.Add([]byte{certificateRequestType, 0, 0, 11, 0, 0, 8, 0, signaturesExtension, 0, 4, 0, 2, 9, 5})
-	f.Fuzz(func(t *testing.T, message []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, message []byte) {
 		for _, scheme := range RequestedSchemes(message) {
 			if !bytes.Contains(message, []byte{byte(scheme >> 8), byte(scheme)}) {
 				t.Errorf("%#04x is not in the message", scheme)
 			}
 		}
-	})
+	}))
 }
 
 func TestSuitesAgreeWithOpenSSL(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"pq5g/internal/document"
+	"pq5g/internal/fuzztest"
 	"pq5g/internal/ike"
 )
 
@@ -163,12 +164,12 @@ func FuzzInitResponse(f *testing.F) {
 	if err != nil {
 		f.Fatal(err)
 	}
-	f.Fuzz(func(t *testing.T, b []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, b []byte) {
 		h := &handshake{offer: testOffer()}
 		if m, err := ike.Parse(b); err == nil && h.accept(m, key) == nil && (h.keys == nil || !slices.Equal(h.Methods, []uint16{31, 36})) {
 			t.Errorf("accepted %+v", h.Chosen)
 		}
-	})
+	}))
 }
 
 // FuzzEncrypted gives the input to the reassembly as a datagram, and then as the plaintext of two fragments.
@@ -177,7 +178,7 @@ func FuzzEncrypted(f *testing.F) {
 	first, chain := ike.MarshalPayloads(choice(36))
 	f.Add(chain, first, uint16(1), uint16(2))
 	f.Add(Fragment{First: first, Data: chain}.seal(all[0].in, ike.Request{InitiatorSPI: 1}), first, uint16(0), uint16(0))
-	f.Fuzz(func(t *testing.T, b []byte, first uint8, number, total uint16) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, b []byte, first uint8, number, total uint16) {
 		for _, k := range all {
 			var r reassembly
 			seal := func(f Fragment) []byte { return f.seal(k.in, ike.Request{InitiatorSPI: 1}) }
@@ -190,5 +191,5 @@ func FuzzEncrypted(f *testing.F) {
 				t.Errorf("holds %d fragments", len(r.pieces))
 			}
 		}
-	})
+	}))
 }

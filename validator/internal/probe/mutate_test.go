@@ -14,6 +14,7 @@ import (
 
 	"pq5g/internal/algo"
 	"pq5g/internal/document"
+	"pq5g/internal/fuzztest"
 	"pq5g/internal/testenv"
 	"pq5g/internal/tls13"
 	"pq5g/internal/tlstest"
@@ -149,11 +150,11 @@ func FuzzRead(f *testing.F) {
 		input, _ := offline().mutation(1, number)
 		f.Add(input)
 	}
-	f.Fuzz(func(t *testing.T, input []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, input []byte) {
 		if r := read(input); !r.incomplete && r.defect+r.defect13 == "" && r.shares == nil {
 			t.Errorf("whole and sound, but no hello: %x", input)
 		}
-	})
+	}))
 }
 
 func FuzzAnswer(f *testing.F) {
@@ -164,7 +165,7 @@ func FuzzAnswer(f *testing.F) {
 	f.Add(slices.Concat(
 		record(handshakeRecord, tls12, slices.Insert(serverHello, len(serverHello)-messageHeaderSize, exchange...)),
 		record(changeCipherSpecRecord, tls12, []byte{1}), record(handshakeRecord, tls12, make([]byte, 40))))
-	f.Fuzz(func(t *testing.T, input []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, input []byte) {
 		if a, _ := newStream(bytes.NewReader(input)).flight(); a.reaction == unheard || a.reaction == silent || a.String() == "" {
 			t.Errorf("a stream that ends gave %+v", a)
 		}
@@ -172,5 +173,5 @@ func FuzzAnswer(f *testing.F) {
 		if _, err := s.answerServer(); err == nil && s.readFinished() == nil {
 			t.Error("a Finished verified without the keys")
 		}
-	})
+	}))
 }

@@ -13,6 +13,7 @@ import (
 
 	"pq5g/internal/algo"
 	"pq5g/internal/document"
+	"pq5g/internal/fuzztest"
 	"pq5g/internal/pki"
 	"pq5g/internal/tlstest"
 	"pq5g/validator/internal/client"
@@ -332,7 +333,7 @@ func FuzzAnswers(f *testing.F) {
 	f.Add(200, `{"nfInstances":[null,7,{"nfType":"\u001b[2J","nfServices":[{"serviceName":"\n"}],"nfServiceList":{"a":1}}],"access_token":"e30.e30.AA"}`)
 	f.Add(401, `{"error":{"cause":"\r"}}`)
 	tls := &evidence.TLS{Chain: c.identity("UDM", udmID).Chain}
-	f.Fuzz(func(t *testing.T, status int, body string) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, status int, body string) {
 		r := Reply{Asked: "GET /", Status: status, Body: []byte(body)}
 		e := &Evidence{
 			TLS: tls, Kind: "UDM", NoSuchPath: r, Profile: r, OAuth2: OAuth2{Control: &r, None: r, Forged: []Reply{r}},
@@ -343,5 +344,5 @@ func FuzzAnswers(f *testing.F) {
 				t.Errorf("%s: %s: %q", c.ID, c.Verdict, c.Actual)
 			}
 		}
-	})
+	}))
 }

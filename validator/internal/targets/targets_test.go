@@ -8,6 +8,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"pq5g/internal/fault"
+	"pq5g/internal/fuzztest"
 	"pq5g/internal/sheet"
 	"pq5g/validator/internal/client"
 )
@@ -92,7 +93,7 @@ func FuzzRead(f *testing.F) {
 	for _, text := range spellings {
 		f.Add(text)
 	}
-	f.Fuzz(func(t *testing.T, text string) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, text string) {
 		list, err := Read("f", strings.NewReader(text))
 		if (err == nil) != (len(list) > 0) || err != nil && (fault.Of(err) != fault.BadInput || !strings.HasPrefix(err.Error(), "f:")) {
 			t.Fatalf("%q, %v", list, err)
@@ -102,5 +103,5 @@ func FuzzRead(f *testing.F) {
 				t.Error(err)
 			}
 		}
-	})
+	}))
 }
