@@ -1,7 +1,6 @@
 package sbi
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -13,6 +12,7 @@ import (
 	"net/url"
 	"strconv"
 
+	"pq5g/emulators/internal/h2"
 	"pq5g/internal/accesstoken"
 )
 
@@ -39,7 +39,7 @@ var errUnreachable = errors.New("no connection")
 
 // client holds one connection to each peer, and what the NRF has said.
 type client struct {
-	conns  cache[*http.ClientConn]
+	conns  cache[*h2.Client]
 	found  cache[endpoint]
 	tokens cache[token]
 }
@@ -101,22 +101,21 @@ func (f *Function) exchange(ctx context.Context, to endpoint, service Service, c
 }
 
 func (f *Function) exchangeWith(ctx context.Context, token string, to endpoint, service Service, call Call, out any) (Reply, error) {
-	response, err := f.roundTrip(ctx, token, to, service, call)
+	status, answer, err := f.roundTrip(ctx, token, to, service, call)
 	if err != nil {
 		return Reply{}, fmt.Errorf("the %s at %s: %w", service.Kind, to.address, err)
 	}
-	defer response.Body.Close()
-	content, err := readContent(response.Header, response.Body)
-	if err == nil && response.StatusCode/100 != 2 {
-		return Reply{}, refusalOf(service.Kind, response.StatusCode, content)
+	content, err := parseContent(answer.Get("content-type"), answer.Body)
+	if err == nil && status/100 != 2 {
+		return Reply{}, refusalOf(service.Kind, status, content)
 	}
-	if err == nil && out != nil && response.StatusCode != http.StatusNoContent {
+	if err == nil && out != nil && status != http.StatusNoContent {
 		err = json.Unmarshal(content.JSON, out)
 	}
 	if err != nil {
 		return Reply{}, fmt.Errorf("the %s's answer: %w", service.Kind, err)
 	}
-	return Reply{response.StatusCode, response.Header.Get("Location"), content}, nil
+	return Reply{status, answer.Get("location"), content}, nil
 }
 
 // logFailure names the function, the operation and the status, which is 0 where no answer came. A refusal of the
@@ -147,64 +146,59 @@ func refusalOf(peer Kind, status int, content Content) *Refusal {
 	return &Refusal{peer, body.Problem, content}
 }
 
-func (f *Function) roundTrip(ctx context.Context, token string, to endpoint, service Service, call Call) (*http.Response, error) {
+func (f *Function) request(token string, to endpoint, service Service, call Call) (h2.Message, error) {
 	data, mediaType, err := call.encode()
-	if err != nil {
-		return nil, err
-	}
-	uri := "https://" + to.authority + service.Root() + call.Path
+	path := service.Root() + call.Path
 	if len(call.Query) > 0 {
-		uri += "?" + call.Query.Encode()
+		path += "?" + call.Query.Encode()
+	}
+	m := h2.Message{Fields: make([]h2.Field, 0, 8), Body: data}
+	add := func(name, value string) { m.Fields = append(m.Fields, h2.Field{Name: name, Value: value}) }
+	add(":method", call.Method)
+	add(":scheme", "https")
+	add(":authority", to.authority)
+	add(":path", path)
+	add("user-agent", string(f.Profile.Type)+"-"+f.Profile.ID)
+	if token != "" {
+		add("authorization", "Bearer "+token)
+	}
+	if mediaType != "" {
+		add("content-type", mediaType)
+		add("content-length", strconv.Itoa(len(data)))
+	}
+	return m, err
+}
+
+func (f *Function) roundTrip(ctx context.Context, token string, to endpoint, service Service, call Call) (status int, answer h2.Message, err error) {
+	request, err := f.request(token, to, service, call)
+	if err != nil {
+		return 0, answer, err
 	}
 	key := to.name + " " + to.address
 	// A connection that was kept may have been closed by its peer meanwhile, which earns one more try.
 	for retried := false; ; retried = true {
-		request, err := http.NewRequestWithContext(ctx, call.Method, uri, bytes.NewReader(data))
+		conn, kept, err := f.client.conns.get(ctx, key, func() (*h2.Client, error) { return f.dial(ctx, to) })
 		if err != nil {
-			return nil, err
+			return 0, answer, fmt.Errorf("%w: %w", errUnreachable, err)
 		}
-		request.Header.Set("User-Agent", string(f.Profile.Type)+"-"+f.Profile.ID)
-		if token != "" {
-			request.Header.Set("Authorization", "Bearer "+token)
+		status, answer, err = conn.Do(ctx, request)
+		if err == nil || ctx.Err() != nil || conn.Usable() { // at most this stream failed
+			return status, answer, err
 		}
-		if mediaType != "" {
-			request.Header.Set("Content-Type", mediaType)
-		}
-		conn, kept, err := f.client.conns.get(ctx, key, func() (*http.ClientConn, error) { return f.dial(ctx, to) })
-		if err != nil {
-			return nil, fmt.Errorf("%w: %w", errUnreachable, err)
-		}
-		response, err := conn.RoundTrip(request)
-		if err == nil || ctx.Err() != nil {
-			return response, err
-		}
-		if conn.Err() == nil && conn.Available() > 0 {
-			return nil, err // only this stream failed
-		}
-		f.client.conns.forget(key, conn)
-		conn.Close()
-		if !kept || retried {
-			return nil, err
+		if f.client.conns.forget(key, conn); !kept || retried {
+			return 0, answer, err
 		}
 	}
 }
 
-func (f *Function) dial(ctx context.Context, to endpoint) (*http.ClientConn, error) {
-	transport := &http.Transport{
-		Protocols:          http2Only(),
-		DisableCompression: true,
-		HTTP2:              &http.HTTP2Config{WriteByteTimeout: requestTimeout},
-		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			raw, err := new(net.Dialer).DialContext(ctx, network, address)
-			if err != nil {
-				return nil, err
-			}
-			conn, err := f.tls.Client(ctx, raw, to.name)
-			if err != nil {
-				return nil, fmt.Errorf("TLS handshake: %w", err)
-			}
-			return conn, nil
-		},
+func (f *Function) dial(ctx context.Context, to endpoint) (*h2.Client, error) {
+	raw, err := new(net.Dialer).DialContext(ctx, "tcp", to.address)
+	if err != nil {
+		return nil, err
 	}
-	return transport.NewClientConn(ctx, "http", to.address)
+	conn, err := f.tls.Client(ctx, direct(raw), to.name)
+	if err != nil {
+		return nil, fmt.Errorf("TLS handshake: %w", err)
+	}
+	return h2.NewClient(conn, requestTimeout), nil
 }

@@ -46,7 +46,7 @@ func (s Service) Root() string {
 	if s == AccessToken || s.Name == "" {
 		return ""
 	}
-	return fmt.Sprintf("/%s/v%d", s.Name, s.Version)
+	return "/" + s.Name + "/v" + strconv.Itoa(s.Version)
 }
 
 // scope is what a token for a request must cover. A function needs none to register, or to ask for one.
@@ -202,6 +202,7 @@ type Peer struct {
 	service Service
 	nrf     endpoint
 	query   url.Values
+	search  string // query, encoded
 }
 
 // Peer names a service. The filter, which may be nil, narrows the search (TS 29.510 6.2.3.2.3.1).
@@ -212,7 +213,7 @@ func (f *Function) Peer(service Service, filter url.Values) Peer {
 		"service-names":     {service.Name},
 	}
 	maps.Copy(query, filter)
-	return Peer{f, service, f.nrf, query}
+	return Peer{f, service, f.nrf, query, query.Encode()}
 }
 
 // Via is p as another NRF knows it.
@@ -229,7 +230,7 @@ func (p Peer) Do(ctx context.Context, call Call, out any) (Reply, error) {
 func (p Peer) call(ctx context.Context, service Service, call Call, out any) (Reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	key := p.nrf.address + "?" + p.query.Encode()
+	key := p.nrf.address + "?" + p.search
 	for retried := false; ; retried = true {
 		to, cached, err := p.f.client.found.get(ctx, key, func() (endpoint, error) { return p.discover(ctx) })
 		if err != nil {

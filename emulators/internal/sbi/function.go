@@ -138,6 +138,7 @@ func (f *Function) Run(ctx context.Context) error {
 	f.mu.Lock()
 	f.lifetime = nil
 	f.mu.Unlock()
+	f.client.close() // frees a task that is writing to a peer which does not read
 	f.tasks.Wait()
 	f.client.close()
 	if ctx.Err() != nil {

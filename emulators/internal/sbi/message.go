@@ -13,6 +13,8 @@ import (
 	"net/textproto"
 	"net/url"
 	"strings"
+
+	"pq5g/emulators/internal/h2"
 )
 
 // The media types of TS 29.500 5.4.
@@ -29,7 +31,7 @@ const (
 )
 
 // maxBody bounds every request and response.
-const maxBody = 1 << 20
+const maxBody = h2.MaxBody
 
 var errTooLarge = fmt.Errorf("the body exceeds %d bytes", maxBody)
 
@@ -99,13 +101,17 @@ func readContent(header http.Header, body io.Reader) (Content, error) {
 	if err != nil {
 		return Content{}, err
 	}
+	return parseContent(header.Get("Content-Type"), data)
+}
+
+func parseContent(contentType string, data []byte) (Content, error) {
 	if len(data) > maxBody {
 		return Content{}, errTooLarge
 	}
-	mediaType, params, _ := mime.ParseMediaType(header.Get("Content-Type"))
-	if mediaType != typeMultipart {
+	if mediaType, _, _ := strings.Cut(contentType, ";"); !strings.EqualFold(strings.TrimSpace(mediaType), typeMultipart) {
 		return Content{JSON: data}, nil
 	}
+	_, params, _ := mime.ParseMediaType(contentType) // without a boundary the first part fails
 	c := Content{parts: map[string][]byte{}}
 	parts := multipart.NewReader(bytes.NewReader(data), params["boundary"])
 	for first := true; ; first = false {

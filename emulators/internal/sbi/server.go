@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"pq5g/emulators/internal/h2"
 	"pq5g/emulators/internal/secured"
 	"pq5g/internal/document"
 	"pq5g/internal/sbitls"
@@ -184,20 +185,31 @@ func (t *tally) list() []document.Served {
 // certificateKey finds the client's certificate in a request's context.
 type certificateKey struct{}
 
-// http2Only is for connections that package sbitls has secured. To net/http they are cleartext, with HTTP/2 by prior
-// knowledge, whichever TLS stack lies beneath.
-func http2Only() *http.Protocols {
-	var p http.Protocols
-	p.SetUnencryptedHTTP2(true)
-	return &p
+func withCertificate(ctx context.Context, conn net.Conn) context.Context {
+	return context.WithValue(ctx, certificateKey{}, sbitls.Peer(conn))
 }
 
 // serve starts the server's tasks, which end with ctx.
 func (f *Function) serve(ctx context.Context, tcp net.Listener, fail context.CancelCauseFunc) {
 	listener := secured.Listen(ctx, tcp, &f.tasks, func(raw net.Conn) net.Conn { return f.handshake(ctx, raw) })
+	f.tasks.Go(func() {
+		defer listener.Close()
+		if f.config.TLS.HTTP1 {
+			fail(f.serveBoth(ctx, listener))
+			return
+		}
+		handler := h2.Adapt(f.mux, f.Log)
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			f.tasks.Go(func() { h2.Serve(withCertificate(ctx, conn), conn, requestTimeout, handler) })
+		}
+	})
+}
+
+// serveBoth serves HTTP/1.1 beside HTTP/2. To net/http the connections are cleartext, whichever TLS stack lies beneath.
+func (f *Function) serveBoth(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
 		Handler:           f.mux,
-		Protocols:         http2Only(),
+		Protocols:         new(http.Protocols),
 		HTTP2:             &http.HTTP2Config{MaxConcurrentStreams: 1000, WriteByteTimeout: requestTimeout},
 		ReadHeaderTimeout: handshakeTimeout,
 		ReadTimeout:       requestTimeout,
@@ -205,21 +217,18 @@ func (f *Function) serve(ctx context.Context, tcp net.Listener, fail context.Can
 		MaxHeaderBytes:    64 << 10,
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ErrorLog:          slog.NewLogLogger(f.Log.Handler(), slog.LevelDebug),
-		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			return context.WithValue(ctx, certificateKey{}, sbitls.Peer(conn))
-		},
+		ConnContext:       withCertificate,
 	}
-	server.Protocols.SetHTTP1(f.config.TLS.HTTP1)
-	f.tasks.Go(func() {
-		fail(server.Serve(listener))
-		server.Close()
-	})
+	server.Protocols.SetUnencryptedHTTP2(true)
+	server.Protocols.SetHTTP1(true)
+	defer server.Close()
+	return server.Serve(listener)
 }
 
 func (f *Function) handshake(ctx context.Context, raw net.Conn) net.Conn {
 	limited, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	conn, err := f.tls.Server(limited, raw)
+	conn, err := f.tls.Server(limited, direct(raw))
 	if err != nil {
 		f.Log.Debug("handshake failed", "peer", raw.RemoteAddr(), "reason", err)
 	}
