@@ -43,6 +43,7 @@ func openEndpoint(local netip.AddrPort) (*endpoint, error) {
 		return nil, errors.Join(err, claim.Close())
 	}
 	sockbuf.Grow(socket)
+	keepOnly(socket, local)
 	e := &endpoint{socket: socket, port: local.Port(), claim: claim, paths: map[netip.AddrPort][]*path{}}
 	e.users.Store(1)
 	return e, nil
