@@ -12,6 +12,7 @@ func TestLimitsAreTheCodes(t *testing.T) {
 	constants := map[string]string{
 		"UEs":                              "harness/internal/spec/ran.go maxUEs",
 		"Sessions, which are UEs × slices": "harness/internal/spec/ran.go maxSessions",
+		"Sessions of a core from images":   "harness/internal/spec/ran.go SmallPool",
 		"gNBs":                             "harness/internal/spec/ran.go maxGNBs",
 		"Slices":                           "emulators/internal/ident/network.go MaxSlices",
 		"Conditions":                       "harness/internal/spec/sweep.go maxConditions",

@@ -1,6 +1,11 @@
 package nodeconfig
 
-import "pq5g/internal/strictyaml"
+import (
+	"bytes"
+	"encoding/json"
+
+	"pq5g/internal/strictyaml"
+)
 
 // Load reads a node's configuration, JSON or YAML. Whether the values suit a role is for that role to judge.
 func Load(path string) (*Node, error) {
@@ -19,9 +24,23 @@ func load[T any](path string, into *T, schema *string, want string) error {
 	if err != nil {
 		return err
 	}
+	if readPlanned(data, into) && *schema == want {
+		return nil
+	}
+	*into = *new(T)
 	src, err := strictyaml.Decode(path, data, into)
 	if err != nil {
 		return err
 	}
 	return src.CheckSchema(*schema, want)
+}
+
+// readPlanned takes a file as a plan writes it, which may list 100,000 subscribers, at a small part of the YAML parser's cost.
+// It is no less strict: with a key that is unknown, repeated or in another case, the file would not be written the same again.
+func readPlanned[T any](data []byte, into *T) bool {
+	if json.Unmarshal(data, into) != nil {
+		return false
+	}
+	again, err := json.MarshalIndent(into, "", "  ")
+	return err == nil && bytes.Equal(again, bytes.TrimSpace(data))
 }

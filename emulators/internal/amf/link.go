@@ -15,7 +15,7 @@ import (
 
 const (
 	// maxLinks bounds what one gNB can make the AMF hold.
-	maxLinks = 1 << 16
+	maxLinks = 1 << 17
 	// releaseTimeout is how long a gNB has to confirm that it has released a UE.
 	releaseTimeout = 5 * time.Second
 	// noRANID stands for that of a handover's target until it has answered.

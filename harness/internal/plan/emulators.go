@@ -42,11 +42,11 @@ func (p *Plan) planEmulators() error {
 		}},
 		"amf": {AMF: &nodeconfig.AMF{N2: netip.AddrPortFrom(p.amfAddress(), ngapPort), Ciphering: t.NAS.Ciphering, Integrity: t.NAS.Integrity}},
 		"smf": {SMF: &nodeconfig.SMF{
-			N4: n4.Initiator.Address, UPFN4: n4.Responder.Address, UPFN3: n3.Responder.Address, Pool: uePool(), UEMTU: p.UEMTU,
+			N4: n4.Initiator.Address, UPFN4: n4.Responder.Address, UPFN3: n3.Responder.Address, Pool: p.uePool(), UEMTU: p.UEMTU,
 		}},
 		"udm": {UDM: udm},
 		"udr": {UDR: &nodeconfig.UDR{Subscribers: subscribers}},
-		"upf": {UPF: &nodeconfig.UPF{N3: n3.Responder.Address, N4: n4.Responder.Address, Pool: uePool(), Pools: p.pools()[1:], UEMTU: p.UEMTU}},
+		"upf": {UPF: &nodeconfig.UPF{N3: n3.Responder.Address, N4: n4.Responder.Address, Pool: p.uePool(), Pools: p.pools()[1:], UEMTU: p.UEMTU}},
 		"dn":  {DN: &nodeconfig.DN{Echo: echo}},
 	}
 	if !echo.IsValid() {

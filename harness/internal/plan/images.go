@@ -32,7 +32,7 @@ func wireDatabase(w *wiring) {
 
 // pools has one for all UEs, or one for each slice where the SMF is free5GC's, which lets no two share one.
 func (p *Plan) pools() []netip.Prefix {
-	pools := []netip.Prefix{uePool()}
+	pools := []netip.Prefix{p.uePool()}
 	if p.Topology.Core.Kind == spec.FromImages {
 		for i := range p.Topology.Network.Slices {
 			pools = append(pools, netip.PrefixFrom(ip(61+i, 0, 0), 16))

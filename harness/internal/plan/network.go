@@ -19,7 +19,7 @@ import (
 //	10.7.0.1, .2  the gateway, and the AMF behind it
 //	10.9.N.1, .2  a function and the database, which is 10.9.0.2 to all of them
 //	10.10.N.1, .2 the uplink's node, and one that it forwards to
-//	10.60.0.0/16  UEs; a core from images gives each further slice the next /16
+//	10.60.0.0/16  UEs, or /14 if that is too small; a core from images gives each further slice the next /16
 func ip(b, c, d int) netip.Addr { return netip.AddrFrom4([4]byte{10, byte(b), byte(c), byte(d)}) }
 
 // The transport's subnets. The UPF has a second one where N3 has a path of its own, since N4 would share the first.
@@ -34,9 +34,15 @@ const (
 
 func subnet(a netip.Addr) netip.Prefix { return netip.PrefixFrom(a, 24) }
 func single(a netip.Addr) netip.Prefix { return netip.PrefixFrom(a, 32) }
-func uePool() netip.Prefix             { return netip.PrefixFrom(ip(60, 0, 0), 16) }
 func dnAddress() netip.Addr            { return ip(6, 0, 2) }
 func podAddress() netip.Addr           { return ip(7, 0, 2) }
+
+func (p *Plan) uePool() netip.Prefix {
+	if p.Topology.Sessions() > spec.SmallPool {
+		return netip.PrefixFrom(ip(60, 0, 0), 14)
+	}
+	return netip.PrefixFrom(ip(60, 0, 0), 16)
+}
 
 func scannerPort() netip.Addr { return ip(5, 0, 100) }
 

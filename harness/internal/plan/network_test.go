@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -80,5 +81,21 @@ func TestAStepsOwnKeysBecomeFlags(t *testing.T) {
 	}
 	if cues := p.Cues(step); len(cues) != 2 || cues[0].Restart.Name != "amf" || !strings.Contains(fmt.Sprint(cues[1].Run), "withdraw") {
 		t.Errorf("got %+v", cues)
+	}
+}
+
+func TestThePoolGrowsOnlyWhereItMust(t *testing.T) {
+	const eight = "network.slices=[{sst: 2}, {sst: 3}, {sst: 4}, {sst: 5}, {sst: 6}, {sst: 7}, {sst: 8}]"
+	for count, want := range map[string]string{"8125": "10.60.0.0/16", "8126": "10.60.0.0/14"} {
+		p := planOf(t, "qore-ipsec", 1, "ues.count="+count, eight)
+		pools := []netip.Prefix{p.nodes["smf"].SMF.Pool, p.nodes["upf"].UPF.Pool}
+		for _, n := range p.Network.Nodes {
+			if n.Name == "dn" {
+				pools = append(pools, n.Routes[0].To)
+			}
+		}
+		if got := fmt.Sprint(pools); got != fmt.Sprint([]string{want, want, want}) {
+			t.Errorf("%s UEs: the SMF, the UPF and the data network have %s", count, got)
+		}
 	}
 }

@@ -61,11 +61,15 @@ func (l Load) Times(p nodeconfig.Procedure) (n int) {
 }
 
 const (
-	maxUEs  = 10000
+	maxUEs  = 100_000
 	maxGNBs = 64
-	// maxSessions is what the pool of addresses, a /16, holds.
-	maxSessions = 65000
+	// SmallPool is how many sessions a /16 has addresses for. A core from images gets no more, and ours a /14.
+	SmallPool   = 65_000
+	maxSessions = 260_000
 )
+
+// Sessions counts those of all UEs, on all slices.
+func (t *Topology) Sessions() int { return t.UEs.Count * (1 + len(t.Network.Slices)) }
 
 func (t *Topology) checkRAN(c *checker) {
 	c.between("gnbs.count", t.GNBs.Count, 1, maxGNBs)
@@ -75,8 +79,12 @@ func (t *Topology) checkRAN(c *checker) {
 	}
 	c.between("ues.concurrency", t.UEs.Concurrency, 1, 1000)
 	c.between("ues.packets", t.UEs.Packets, 1, 1000)
-	if sessions := t.UEs.Count * (1 + len(t.Network.Slices)); sessions > maxSessions && t.UEs.Count <= maxUEs {
-		c.failf("ues.count", "with network.slices that is %d sessions, and the lab has addresses for %d", sessions, maxSessions)
+	most := maxSessions
+	if t.Core.Kind == FromImages {
+		most = SmallPool
+	}
+	if t.Sessions() > most && t.UEs.Count <= maxUEs {
+		c.failf("ues.count", "with a session on each slice that is %d sessions, and the lab has addresses for %d", t.Sessions(), most)
 	}
 	if t.UEs.check(c, "ues") {
 		checkOrder(c, "ues.procedures", t.Load(Step{}))

@@ -38,6 +38,7 @@ func TestBadRealCores(t *testing.T) {
 		{images, "core.version=v4 2", "want an image's tag"},
 		{images, "core.images.amf=--privileged", "want an image's name"},
 		{images, "core.env=GODEBUG", "want NAME=VALUE"},
+		{images, "ues.count=65001", "the lab has addresses for 65000"},
 		{images, "network.slices={sst: 2}", "network.slices.0.sd: missing"},
 		{images, "core.amf=192.0.2.1", "only a core of the kind external has this key"},
 		{head, "core.version=v4.2.3", "only a core of the kind images has this key"},
