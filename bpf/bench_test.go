@@ -9,6 +9,8 @@ import (
 	"io"
 	"math"
 	"net"
+	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -21,21 +23,52 @@ import (
 
 	"pq5g/bpf/internal/wiretest"
 	"pq5g/internal/document"
+	"pq5g/internal/growth"
 	"pq5g/internal/stats"
 	"pq5g/internal/testenv"
 	"pq5g/internal/tlstest"
 )
 
-// BenchmarkLargeCapture reads 10,000 connections of 25 kB each into JSON, beside tshark extracting the hellos' fields.
-func BenchmarkLargeCapture(b *testing.B) {
-	const connections = 10000
+// manyConnections makes handshakes, each followed by so many records of 4 kB.
+func manyConnections(b *testing.B, count, records int) [][]wiretest.Flight {
 	client, server := wiretest.Configs(b, nil, nil)
-	data := bytes.Repeat(append([]byte{23, 3, 3, 0x10, 0}, make([]byte, 0x1000)...), 5)
-	all := make([][]wiretest.Flight, connections)
+	data := bytes.Repeat(append([]byte{23, 3, 3, 0x10, 0}, make([]byte, 0x1000)...), records)
+	all := make([][]wiretest.Flight, count)
 	for i := range all {
 		all[i] = append(wiretest.Handshake(client, server), wiretest.Flight{FromServer: true, Data: data})
 	}
-	path := writeConnections(b, all)
+	return all
+}
+
+// lineCount is a writer.
+type lineCount int
+
+func (n *lineCount) Write(p []byte) (int, error) {
+	*n += lineCount(bytes.Count(p, []byte("\n")))
+	return len(p), nil
+}
+
+// BenchmarkTenTimesCapture has bin/pq5g read 10,000 connections of 9 kB each, and ten times as many that repeat their bytes.
+func BenchmarkTenTimesCapture(b *testing.B) {
+	const usual = 10000
+	few := manyConnections(b, usual, 1)
+	paths := map[int]string{usual: writeConnections(b, few), 10 * usual: writeConnections(b, slices.Repeat(few, 10))}
+	growth.Compare(b, usual, func(connections int) growth.Cost {
+		var sessions lineCount
+		cmd := exec.Command(filepath.Join(testenv.Repository(b), "bin", "pq5g"), "watch", "--pcap", paths[connections], "--format", "json")
+		cmd.Stdout = &sessions
+		cost := growth.Run(b, cmd)
+		if int(sessions) != connections {
+			b.Fatalf("%d sessions of %d", sessions, connections)
+		}
+		return cost
+	})
+}
+
+// BenchmarkLargeCapture reads 10,000 connections of 25 kB each into JSON, beside tshark extracting the hellos' fields.
+func BenchmarkLargeCapture(b *testing.B) {
+	const connections = 10000
+	path := writeConnections(b, manyConnections(b, connections, 5))
 	args := []string{"-n", "-r", path, "-d", "tcp.port==8000,tls", "-Y", "tls.handshake.type == 1 || tls.handshake.type == 2", "-T", "fields"}
 	for _, field := range []string{
 		"frame.time_epoch", "ip.src", "ip.dst", "tcp.srcport", "tcp.dstport", "tls.handshake.random", "tls.handshake.length", "tls.handshake.ciphersuite",

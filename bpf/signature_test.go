@@ -95,7 +95,7 @@ func writeConnections(t testing.TB, connections [][]wiretest.Flight) string {
 	must(t, err)
 	w, now := pcap.NewWriter(file), time.Unix(1e9, 0)
 	for i, flights := range connections {
-		c := wiretest.Connection{Client: netip.AddrPortFrom(server4.Prev(), uint16(10000+i)), Server: netip.AddrPortFrom(server4, 8000), SegmentSize: 1448}
+		c := wiretest.Connection{Client: netip.AddrPortFrom(server4.Prev(), uint16(10000+i%50000)), Server: netip.AddrPortFrom(server4, uint16(8000+i/50000)), SegmentSize: 1448}
 		for _, ip := range c.Packets(flights) {
 			f := wiretest.Raw(ip)
 			now = now.Add(time.Millisecond)

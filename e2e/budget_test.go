@@ -10,19 +10,24 @@ import (
 
 var proportionalSize = regexp.MustCompile(`(?m)^Pss:\s+(\d+) kB`)
 
-// peakMemory samples the summed PSS of a process and its descendants, which counts a shared page once, until done.
+// familyMemory is the summed PSS of a process and its descendants, which counts a shared page once.
+func familyMemory(pid int) (megabytes float64) {
+	total := 0
+	for _, member := range family(pid) {
+		if m := proportionalSize.FindStringSubmatch(procText("%d/smaps_rollup", member)); m != nil {
+			kB, _ := strconv.Atoi(m[1])
+			total += kB
+		}
+	}
+	return float64(total) * 1024 / 1e6
+}
+
+// peakMemory samples that until done.
 func peakMemory(pid int, done <-chan struct{}) (megabytes float64) {
 	ticker := time.NewTicker(200 * time.Millisecond)
 	defer ticker.Stop()
 	for {
-		total := 0
-		for _, member := range family(pid) {
-			if m := proportionalSize.FindStringSubmatch(procText("%d/smaps_rollup", member)); m != nil {
-				kB, _ := strconv.Atoi(m[1])
-				total += kB
-			}
-		}
-		megabytes = max(megabytes, float64(total)*1024/1e6)
+		megabytes = max(megabytes, familyMemory(pid))
 		select {
 		case <-done:
 			return megabytes

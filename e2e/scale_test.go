@@ -1,40 +1,54 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
+	"os/exec"
+	"regexp"
+	"syscall"
 	"testing"
+	"time"
 
 	"pq5g/internal/document"
+	"pq5g/internal/growth"
+	"pq5g/internal/tlstest"
 )
 
 // atScale registers UEs on ten gNBs in a new lab, opens their sessions, holds all of them, and then passes traffic over each.
-// The run fails if any UE or packet is lost.
-func atScale(t testing.TB, ues int) document.Call {
+// The run fails if any UE or packet is lost. Its cost is that of all pq5g run, from the plan to the report.
+func atScale(t testing.TB, ues int, hold time.Duration) (document.Call, growth.Cost) {
 	u := newUser(t)
-	u.pq5g(0, "run", "qore-ipsec", fmt.Sprint("--set=ues.count=", ues), "--set=gnbs.count=10", "--set=ues.concurrency=100", "--set=ues.packets=1",
-		u.experiment("{kind: call, hold_seconds: 5, procedures: [register, session, hold, traffic, deregister]}"))
-	return u.latest().call("call")
+	step := fmt.Sprintf("{kind: call, hold_seconds: %g, timeout_seconds: 3600, procedures: [register, session, hold, traffic, deregister]}", hold.Seconds())
+	cmd := u.command("run", "qore-ipsec", fmt.Sprint("--set=ues.count=", ues), "--set=gnbs.count=10", "--set=ues.concurrency=100", "--set=ues.packets=1", u.experiment(step))
+	var said bytes.Buffer
+	cmd.Stdout = &said
+	defer func() {
+		if t.Failed() {
+			t.Log(&said)
+		}
+	}()
+	cost := growth.RunSampling(t, cmd, max(200*time.Millisecond, time.Duration(ues)*10*time.Microsecond), familyMemory)
+	return u.latest().call("call"), cost
 }
 
 // BenchmarkScale reports the medians of interleaved runs, and the most memory of any.
+// Its hold is short, since time that both sizes spend alike flatters their ratio.
 func BenchmarkScale(b *testing.B) {
 	const few, many = 1000, 10000
 	rates := map[string][]float64{}
 	var heap, resident float64
-	for b.Loop() {
-		for _, ues := range []int{few, many} {
-			call := atScale(b, ues)
-			for _, phase := range call.Phases {
-				key := fmt.Sprint(phase.Procedure, ues)
-				rates[key] = append(rates[key], phase.PerSecond)
-			}
-			if m := call.Memory; ues == many {
-				heap = max(heap, float64(m.PeakHeap-m.BaseHeap)/many/1000)
-				resident = max(resident, float64(m.PeakRSS-m.BaseRSS)/many/1000)
-			}
+	growth.Compare(b, few, func(ues int) growth.Cost {
+		call, cost := atScale(b, ues, time.Millisecond)
+		for _, phase := range call.Phases {
+			key := fmt.Sprint(phase.Procedure, ues)
+			rates[key] = append(rates[key], phase.PerSecond)
 		}
-	}
-	b.ReportMetric(0, "ns/op")
+		if m := call.Memory; ues == many {
+			heap = max(heap, float64(m.PeakHeap-m.BaseHeap)/many/1000)
+			resident = max(resident, float64(m.PeakRSS-m.BaseRSS)/many/1000)
+		}
+		return cost
+	})
 	for _, procedure := range []string{"register", "session"} {
 		small, large := median(rates[fmt.Sprint(procedure, few)]), median(rates[fmt.Sprint(procedure, many)])
 		b.ReportMetric(small, procedure+"/s@1000")
@@ -43,4 +57,49 @@ func BenchmarkScale(b *testing.B) {
 	}
 	b.ReportMetric(heap, "kB-live/UE")
 	b.ReportMetric(resident, "kB-resident/UE(budget:30)")
+}
+
+// BenchmarkHundredThousandUEs holds that many in one lab, each registered and with an address of its own.
+func BenchmarkHundredThousandUEs(b *testing.B) {
+	const ues = 100_000
+	for b.Loop() {
+		call, cost := atScale(b, ues, 10*time.Second)
+		addresses := map[string]bool{}
+		for _, ue := range call.UEs {
+			addresses[ue.Address] = true
+		}
+		held := call.Phases[2]
+		if held.Procedure != "hold" || held.Registered != ues || held.Sessions != ues || len(addresses) != ues {
+			b.Fatalf("%d addresses, and the phase %+v", len(addresses), held)
+		}
+		b.ReportMetric(float64(held.Registered), "UEs-held(target:100000)")
+		b.ReportMetric(call.Phases[0].PerSecond, "register/s")
+		b.ReportMetric(call.Phases[1].PerSecond, "session/s")
+		b.ReportMetric(cost.Wall.Seconds(), "s")
+		b.ReportMetric(cost.CPU.Seconds(), "s-CPU")
+		b.ReportMetric(cost.Megabytes, "MB")
+	}
+	b.ReportMetric(0, "ns/op")
+}
+
+// BenchmarkTenTimesHandshakes measures pq5g bench, which keeps each handshake's times, against the reference server.
+func BenchmarkTenTimesHandshakes(b *testing.B) {
+	c := tlstest.NewCredentials(b, "ML-DSA-65")
+	server := start(b, exec.Command(built(b, "pq5g"), "emulate", "tls-server", "--quiet", "--listen", "127.0.0.1:0", "--cert", c.Cert, "--key", c.Key))
+	b.Cleanup(func() {
+		check(b, server.cmd.Process.Signal(syscall.SIGTERM))
+		server.exits(0)
+	})
+	server.await("msg=ready")
+	address := regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(server.stderr.String())
+	growth.Compare(b, 2000, func(count int) growth.Cost {
+		var out bytes.Buffer
+		cmd := exec.Command(built(b, "pq5g"), "bench", "--ca", c.CA, "--group", "X25519MLKEM768", "--count", fmt.Sprint(count), "--format", "json", address)
+		cmd.Stdout = &out
+		cost := growth.Run(b, cmd)
+		if results := parse[document.Bench](b, out.String()).Results; len(results) != 1 || results[0].OK != count {
+			b.Fatalf("%.2000s", &out)
+		}
+		return cost
+	})
 }

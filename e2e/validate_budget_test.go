@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"log"
 	"net/http"
@@ -17,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"pq5g/internal/growth"
 	"pq5g/internal/testenv"
 	"pq5g/internal/tlstest"
 )
@@ -83,34 +83,33 @@ func serveHTTP2(b *testing.B, c tlstest.Credentials) string {
 	return server.Listener.Addr().String()
 }
 
-// BenchmarkValidateManyEndpoints runs one command on many ports. Its time for each should not grow with their number.
+// BenchmarkValidateManyEndpoints runs one command on 100 ports and on 1,000, and on those in each other format.
 func BenchmarkValidateManyEndpoints(b *testing.B) {
+	const few, many = 100, 1000
 	c := tlstest.NewCredentials(b, "ECDSA-P256")
-	for _, run := range []struct {
-		count  int
-		format string
-	}{{100, "json"}, {1000, "json"}, {1000, "text"}, {1000, "csv"}, {1000, "html"}, {1000, "junit"}, {1000, "sarif"}, {1000, "cbom"}} {
-		b.Run(fmt.Sprintf("%d,%s", run.count, run.format), func(b *testing.B) {
-			count, args := run.count, []string{"validate", "--ca", c.CA, "--format", run.format, "--min-grade", "B"}
-			for range count {
-				args = append(args, serveHTTP2(b, c))
-			}
-			var cpu time.Duration
-			var peakKB int64
-			for b.Loop() {
-				var complaints strings.Builder
-				cmd := exec.Command(built(b, "pq5g"), args...)
-				cmd.Stdout, cmd.Stderr = io.Discard, &complaints
-				if err := cmd.Run(); err != nil {
-					b.Fatalf("%v\n%s", err, &complaints)
-				}
-				cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
-				peakKB = max(peakKB, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
-			}
+	var addresses []string
+	for range many {
+		addresses = append(addresses, serveHTTP2(b, c))
+	}
+	validate := func(b *testing.B, format string, count int) growth.Cost {
+		args := append([]string{"validate", "--ca", c.CA, "--format", format, "--min-grade", "B"}, addresses[:count]...)
+		cost := growth.Run(b, exec.Command(built(b, "pq5g"), args...))
+		if count == many {
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(1000*b.Elapsed().Seconds()/float64(b.N*count), "ms/endpoint")
-			b.ReportMetric(1000*cpu.Seconds()/float64(b.N*count), "CPU-ms/endpoint")
-			b.ReportMetric(float64(peakKB)*1024/1e6, "MB(budget:200)")
+			b.ReportMetric(1000*cost.Wall.Seconds()/many, "ms/endpoint")
+			b.ReportMetric(1000*cost.CPU.Seconds()/many, "CPU-ms/endpoint")
+			b.ReportMetric(cost.Megabytes, "MB(budget:200)")
+		}
+		return cost
+	}
+	b.Run("json", func(b *testing.B) {
+		growth.Compare(b, few, func(count int) growth.Cost { return validate(b, "json", count) })
+	})
+	for _, format := range []string{"text", "csv", "html", "junit", "sarif", "cbom"} {
+		b.Run(format, func(b *testing.B) {
+			for b.Loop() {
+				validate(b, format, many)
+			}
 		})
 	}
 }
