@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"net"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -82,6 +83,10 @@ func (p Plan) enter(ctx context.Context, c *pair) (done func()) {
 	return p.Gate(ctx, stage(c.group.Name))
 }
 
+// yieldInterval is for a worker that blocks. Go preempts a goroutine that has not yielded for 10 ms, which would be in the
+// middle of a handshake, and its monitor thread then polls every 20 µs for a while.
+const yieldInterval = 4 * time.Millisecond
+
 // inPool lets each worker begin a handshake when its last has ended.
 func (p Plan) inPool(ctx context.Context, c *pair, slots []slot) time.Duration {
 	var taken atomic.Int64
@@ -90,8 +95,13 @@ func (p Plan) inPool(ctx context.Context, c *pair, slots []slot) time.Duration {
 	for range p.Workers {
 		workers.Go(func() {
 			<-begin
+			yielded := clock.Now()
 			for i := taken.Add(1) - 1; i < int64(len(slots)) && ctx.Err() == nil; i = taken.Add(1) - 1 {
 				_, slots[i] = p.handshake(ctx, c)
+				if p.blocking && clock.Since(yielded) > yieldInterval {
+					runtime.Gosched()
+					yielded = clock.Now()
+				}
 			}
 		})
 	}
