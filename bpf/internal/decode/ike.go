@@ -69,6 +69,10 @@ func (t *ikeTracker) message(ends endpoints, m *ike.Message, now time.Time) {
 	if s.read(m) {
 		t.emit(s)
 	}
+	// Every rekey makes an SA of which only such later exchanges show. t.emitted knows it, at a fraction of the memory.
+	if m.Exchange != ike.ExchangeInit && m.Exchange != ike.ExchangeIntermediate && m.Exchange != ike.ExchangeAuth && s.emitted && t.sas.get(key) == nil {
+		return
+	}
 	t.sas.put(key, s, s.buffered())
 }
 

@@ -33,9 +33,9 @@ type ausf struct {
 	*sbi.Function
 	udm sbi.Peer
 
-	mu      sync.Mutex
-	pending map[string]pending
-	recent  []string // the names of the latest challenges, oldest first
+	mu sync.Mutex
+	// Once pending is full it becomes older, whose challenges are then forgotten.
+	pending, older map[string]pending
 }
 
 // Mount makes f an AUSF.
@@ -86,11 +86,10 @@ func (a *ausf) keep(p pending) (id string) {
 	id = uuid.NewString()
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if len(a.recent) == maxPending {
-		delete(a.pending, a.recent[0])
-		a.recent = a.recent[1:]
+	if len(a.pending) == maxPending {
+		a.pending, a.older = map[string]pending{}, a.pending
 	}
-	a.pending[id], a.recent = p, append(a.recent, id)
+	a.pending[id] = p
 	return id
 }
 
@@ -99,7 +98,11 @@ func (a *ausf) take(id string) (pending, bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	p, ok := a.pending[id]
+	if !ok {
+		p, ok = a.older[id]
+	}
 	delete(a.pending, id)
+	delete(a.older, id)
 	return p, ok
 }
 
