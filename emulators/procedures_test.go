@@ -236,3 +236,18 @@ func TestAProgramWakesAnIdleUE(t *testing.T) {
 		t.Error("the device has outlived its session")
 	}
 }
+
+func TestChurnKeepsNoLegs(t *testing.T) {
+	l := procedureLab(t, 4, "register session churn traffic deregister")
+	l.nodes["gnb"].GNB.HoldSeconds, l.nodes["gnb"].GNB.Rate = 0.5, 100
+	l.start()
+	doc := l.background().result()
+	if doc.Returns == 0 || doc.Phases[2].Sessions != 8 {
+		t.Errorf("%d returns, and then %+v", doc.Returns, doc.Phases[2])
+	}
+	for _, u := range doc.UEs {
+		if len(u.Legs) != 9 || u.PacketsReturned <= 2 {
+			t.Errorf("%d legs and %d packets: %+v", len(u.Legs), u.PacketsReturned, u)
+		}
+	}
+}

@@ -104,6 +104,7 @@ func printCounts(w io.Writer, call document.Call) {
 		{resynchronisations, "Sequence numbers resynchronised"},
 		{call.Retransmissions, "NAS requests sent again"},
 		{call.Reconnections, "Associations set up again"},
+		{call.Returns, "Times that a UE left and came back"},
 		{call.EndMarkers, "End markers received"},
 		{call.EarlyPackets, "Packets lost before a new tunnel was open, and sent again"},
 		{call.PagedPacketsLost, "Packets that caused a paging and were not delivered"},

@@ -220,7 +220,7 @@ func (f *gnbFlags) steps(g *nodeconfig.GNB) error {
 	}
 	override(f, "hold", &g.HoldSeconds, f.hold.Seconds())
 	switch {
-	case !timed && !f.tun && !f.namespaces, slices.Contains(g.Procedures, nodeconfig.Hold):
+	case !timed && !f.tun && !f.namespaces, slices.ContainsFunc(g.Procedures, nodeconfig.Procedure.Lasts):
 	case g.Procedures == nil:
 		plain := nodeconfig.DefaultProcedures()
 		g.Procedures = slices.Insert(plain, len(plain)-1, nodeconfig.Hold)

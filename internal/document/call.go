@@ -35,6 +35,8 @@ type Call struct {
 	Retransmissions int `json:"nas_retransmissions,omitempty"`
 	// Reconnections counts the associations that were set up again after a loss.
 	Reconnections int `json:"reconnections,omitempty"`
+	// Returns counts the times that a UE left and came back during churn.
+	Returns int `json:"returns,omitempty"`
 	// EndMarkers counts those that reached a gNB which a UE had left.
 	EndMarkers int `json:"end_markers,omitempty"`
 	// Pagings counts those that a UE answered.
@@ -172,6 +174,7 @@ const (
 	LegSwitchOff        = "switch-off"        // Deregistration request to the release of the context
 	// These last as long as something else does, and say nothing of the core's speed.
 	LegHold                  = "hold"                   // named only by a failure
+	LegChurn                 = "churn"                  // likewise
 	LegNetworkDeregistration = "network-deregistration" // the start of the wait to the network's Deregistration request
 	LegRecovery              = "recovery"               // the loss of the association to the UE having its sessions again
 )
@@ -183,7 +186,7 @@ const LegNGSetup = "ng-setup"
 func Legs() []string {
 	return []string{
 		LegAuthentication, LegSecurityMode, LegContextSetup, LegRegistration, LegSession, LegRoundTrip, LegIdle,
-		LegServiceRequest, LegPaging, LegXnHandover, LegN2Handover, LegGUTIRegistration, LegReset, LegHold, LegRecovery,
+		LegServiceRequest, LegPaging, LegXnHandover, LegN2Handover, LegGUTIRegistration, LegReset, LegHold, LegChurn, LegRecovery,
 		LegSessionRelease, LegNetworkDeregistration, LegSwitchOff, LegDeregistration,
 	}
 }

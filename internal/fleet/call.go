@@ -43,7 +43,7 @@ func MergeCalls(parts []document.Call, fleet *document.Fleet) document.Call {
 
 func counters(c *document.Call) []*int {
 	return []*int{
-		&c.Concurrency, &c.GNBs, &c.Retransmissions, &c.Reconnections, &c.EndMarkers, &c.Pagings, &c.EarlyPackets,
+		&c.Concurrency, &c.GNBs, &c.Retransmissions, &c.Reconnections, &c.Returns, &c.EndMarkers, &c.Pagings, &c.EarlyPackets,
 		&c.PagedPacketsLost, &c.PagingRetries, &c.StaleKeys, &c.WrongPPID, &c.WrongStream, &c.ErrorIndications,
 	}
 }

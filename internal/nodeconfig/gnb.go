@@ -17,7 +17,7 @@ type GNB struct {
 	Procedures []Procedure `json:"procedures,omitempty"`
 	// Rate is how many UEs start each procedure in a second, however many are still in it. With 0, Concurrency paces them.
 	Rate float64 `json:"rate,omitempty"`
-	// HoldSeconds is how long Hold lasts. If absent, it lasts until an interruption.
+	// HoldSeconds is how long Hold and Churn last. If absent, Hold lasts until an interruption.
 	HoldSeconds float64 `json:"hold_seconds,omitempty"`
 	// TUN gives each session a TUN device.
 	TUN bool `json:"tun,omitempty"`

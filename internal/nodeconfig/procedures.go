@@ -24,11 +24,15 @@ const (
 	GUTIRegister        Procedure = "guti-register" // initial after a deregistration, and otherwise an update from idle
 	Reset               Procedure = "reset"         // NG Reset, which leaves the UEs idle
 	Hold                Procedure = "hold"
+	Churn               Procedure = "churn" // half of the UEs stay and pass traffic, while the others leave and come back
 	Deregister          Procedure = "deregister"
 	SwitchOff           Procedure = "switch-off"
 	AwaitDeregistration Procedure = "await-deregistration" // by the network
 	AwaitRestart        Procedure = "await-restart"        // of the AMF; the UEs get their registration and sessions back
 )
+
+// Lasts reports whether a procedure goes on for the time of a hold.
+func (p Procedure) Lasts() bool { return p == Hold || p == Churn }
 
 // MaxGNBs is the most gNBs in one process.
 const MaxGNBs = 256
@@ -75,6 +79,7 @@ func rules() []rule {
 		{GUTIRegister, hasGUTI, deregistered | idle, registered | connected},
 		{Reset, registered | connected, connected, idle},
 		{Hold, 0, 0, 0},
+		{Churn, registered | connected | hasSession, 0, 0},
 		{Deregister, registered, attached, detached},
 		{SwitchOff, registered, attached, detached},
 		{AwaitDeregistration, registered, attached, detached},

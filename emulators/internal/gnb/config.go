@@ -51,8 +51,10 @@ func check(c nodeconfig.GNB) error {
 		return fmt.Errorf("concurrency is %d: want 1 to %d", c.Concurrency, maxAtOnce)
 	case !within(c.HoldSeconds, 0, maxHold):
 		return fmt.Errorf("hold_seconds is %v: want 0 to %.0f", c.HoldSeconds, maxHold)
-	case c.HoldSeconds != 0 && !slices.Contains(c.Procedures, nodeconfig.Hold):
+	case c.HoldSeconds != 0 && !slices.ContainsFunc(c.Procedures, nodeconfig.Procedure.Lasts):
 		return errors.New("hold_seconds is given, but hold is not among the procedures")
+	case c.HoldSeconds == 0 && slices.Contains(c.Procedures, nodeconfig.Churn):
+		return errors.New("hold_seconds is missing: it is the length of churn")
 	case !within(c.TimerScale, minTimerScale, maxTimerScale):
 		return fmt.Errorf("timer_scale is %v: want %v to %v", c.TimerScale, minTimerScale, maxTimerScale)
 	case c.TUNNamespaces && !c.TUN:
@@ -62,7 +64,7 @@ func check(c nodeconfig.GNB) error {
 }
 
 func checkTraffic(c nodeconfig.GNB) error {
-	sends := c.Packets > 0 && slices.Contains(c.Procedures, nodeconfig.Traffic)
+	sends := c.Packets > 0 && (slices.Contains(c.Procedures, nodeconfig.Traffic) || slices.Contains(c.Procedures, nodeconfig.Churn))
 	needsEcho := sends || slices.Contains(c.Procedures, nodeconfig.Paging)
 	switch {
 	case c.Packets < 0 || c.Packets > n3.MaxPackets:

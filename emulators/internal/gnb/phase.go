@@ -46,6 +46,7 @@ func stepOf(name nodeconfig.Procedure) step {
 		nodeconfig.N2Handover:          {leg: document.LegN2Handover, each: toNext((*call).handOverN2)},
 		nodeconfig.Reset:               {leg: document.LegReset, all: (*GNB).reset, each: (*call).noteReset},
 		nodeconfig.Hold:                {leg: document.LegHold, all: (*GNB).hold, each: (*call).noteNothing},
+		nodeconfig.Churn:               {leg: document.LegChurn, all: (*GNB).churn, each: (*call).mustHaveSessions},
 		nodeconfig.AwaitRestart:        {leg: document.LegRecovery, all: (*GNB).awaitRestart, each: (*call).mustBeRegistered},
 		nodeconfig.AwaitDeregistration: {leg: document.LegNetworkDeregistration, all: (*GNB).awaitDismissal, each: (*call).noteDismissal},
 		nodeconfig.Deregister:          {leg: document.LegDeregistration, each: (*call).deregister, tidies: true},
