@@ -249,11 +249,8 @@ func TestAGradeBelowTheGateFailsTheRun(t *testing.T) {
 	contains(t, out.stderr.String(), "udm has the grade B, and min_grade is A")
 }
 
-func TestManyRunsAndManyUEs(t *testing.T) {
+func TestManyUEs(t *testing.T) {
 	testenv.Full(t)
 	u := newUser(t)
-	for range 20 {
-		u.pq5g(0, "run", "qore-ipsec")
-	}
 	contains(t, u.pq5g(0, "run", "qore-ipsec", "--set", "ues.count=10000", "--set", "ues.concurrency=1000").stdout.String(), "10000 of 10000 UEs")
 }

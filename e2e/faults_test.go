@@ -3,7 +3,6 @@ package e2e
 import (
 	"bytes"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -83,10 +82,7 @@ func TestAnInterruptedCallKeepsWhatItMeasured(t *testing.T) {
 	u := newUser(t)
 	j := start(t, u.command("run", "qore-ipsec", "--set=ues.count=10000", "--set=ues.packets=100"))
 	j.await("call: ")
-	eventually(t, "a UE to register", func() bool {
-		log, _ := os.ReadFile(filepath.Join(u.latest().dir, "logs/call.gnb.log"))
-		return strings.Contains(string(log), "registered")
-	})
+	u.awaitLog("call.gnb", "registered")
 	check(t, j.cmd.Process.Signal(syscall.SIGINT))
 	j.exits(3)
 	u.latest().want("interrupted", "tunnels=passed", "call=interrupted")

@@ -75,18 +75,27 @@ type holdings struct {
 	links     []link.ID
 }
 
+// heldSoFar is for a lab that may be coming up or going down.
+func heldSoFar(j *job) holdings {
+	h := holdings{processes: family(j.cmd.Process.Pid)}
+	linkID := regexp.MustCompile(`link_id:\s+(\d+)`)
+	for _, pid := range h.processes {
+		for _, m := range linkID.FindAllStringSubmatch(procText("%d/fdinfo/*", pid), -1) {
+			id, _ := strconv.Atoi(m[1])
+			h.links = append(h.links, link.ID(id))
+		}
+	}
+	return h
+}
+
 func holdingsOf(t testing.TB, j *job) holdings {
 	t.Helper()
-	h := holdings{processes: family(j.cmd.Process.Pid)}
+	h := heldSoFar(j)
 	networks := map[string]bool{}
 	for _, pid := range h.processes {
 		name, _ := os.Readlink(fmt.Sprintf("/proc/%d/ns/net", pid))
 		if networks[name] = true; strings.Contains(procText("self/mountinfo"), " "+name+" ") {
 			t.Errorf("%s has a name on the host, which would outlive the lab", name)
-		}
-		for _, m := range regexp.MustCompile(`link_id:\s+(\d+)`).FindAllStringSubmatch(procText("%d/fdinfo/*", pid), -1) {
-			id, _ := strconv.Atoi(m[1])
-			h.links = append(h.links, link.ID(id))
 		}
 	}
 	usesBPF := strings.Contains(procText("%d/cmdline", descendant(t, j, "\x00watch\x00")), "ebpf")

@@ -17,6 +17,7 @@ import (
 	"pq5g/harness/internal/roottree"
 	"pq5g/internal/document"
 	"pq5g/internal/fault"
+	"pq5g/internal/usage"
 )
 
 // AgentContext is pq5g's part inside a lab. Its arguments are private to a release: a lab runs only its owner's binary.
@@ -46,6 +47,12 @@ func AgentContext(ctx context.Context, args []string, stdout io.Writer) error {
 		return archiveTree(ctx, stdout)
 	case is("--kernel-sctp", 0):
 		_, err := fmt.Fprintln(stdout, probe.KernelSCTP())
+		return err
+	case is("--usage", 1):
+		held, err := usage.Of(a[0])
+		if err == nil {
+			_, err = fmt.Fprintln(stdout, held)
+		}
 		return err
 	case is("--probe", 4):
 		found, err := probe.Resolve(document.Backends{SCTP: a[0], ESP: a[1], Wire: a[2], Shaper: a[3]}, lab.Commit())

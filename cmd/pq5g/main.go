@@ -19,6 +19,7 @@ import (
 )
 
 func main() {
+	tellUsage()
 	os.Exit(run(os.Args[1:]))
 }
 

@@ -1,17 +1,31 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"os"
+	"os/signal"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
 	"pq5g/internal/fault"
+	"pq5g/internal/usage"
 )
 
 // linuxOnly marks a command that other systems refuse.
 func linuxOnly(cmd *cobra.Command) *cobra.Command { return cmd }
+
+// tellUsage makes the process print what it holds at each SIGUSR1, for as long as it lives.
+func tellUsage() {
+	asked := make(chan os.Signal, 1)
+	signal.Notify(asked, unix.SIGUSR1)
+	go func() {
+		for range asked {
+			fmt.Fprintln(os.Stderr, usage.Self())
+		}
+	}()
+}
 
 // terminalSize returns the rows and columns of w, which must be a terminal.
 func terminalSize(w io.Writer) (rows, columns int, err error) {

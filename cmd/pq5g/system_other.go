@@ -16,4 +16,6 @@ func linuxOnly(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
+func tellUsage() {}
+
 func terminalSize(io.Writer) (rows, columns int, err error) { return 0, 0, fault.NeedsLinux("--live") }

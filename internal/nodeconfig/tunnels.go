@@ -25,6 +25,8 @@ type Tunnel struct {
 	PPK       string    `json:"ppk,omitempty"` // the file of a post-quantum preshared key (RFC 8784), in hex
 	// DPDSeconds is how long the peer may be silent before it is asked whether it lives: 10 if absent, and 0 for ever.
 	DPDSeconds *uint16 `json:"dpd_seconds,omitempty"`
+	// LifetimeSeconds is the age at which the daemon rekeys an SA by itself. If absent, it is strongSwan's: 4 h for IKE and 1 h for ESP.
+	LifetimeSeconds uint32 `json:"lifetime_seconds,omitempty"`
 	// Behind makes this node a gateway: it is the address of the host to which it forwards what comes for Local.Protected.
 	// Where the two differ, the node must have a DNAT rule from the one to the other.
 	Behind netip.Addr `json:"behind,omitzero"`

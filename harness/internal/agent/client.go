@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/yamux"
 
 	"pq5g/harness/internal/blueprint"
+	"pq5g/internal/usage"
 )
 
 // Client opens a stream to an agent.
@@ -78,6 +79,15 @@ func (open Client) ChecksumErrors(ctx context.Context, node string) (uint64, err
 		return 0, err
 	}
 	return reply.Count, s.Close()
+}
+
+// Usage returns what the agent itself holds.
+func (open Client) Usage(ctx context.Context) (usage.Usage, error) {
+	s, reply, err := open.request(ctx, request{Usage: true})
+	if err != nil {
+		return usage.Usage{}, err
+	}
+	return reply.Usage, s.Close()
 }
 
 // Process is a command that runs in a node.

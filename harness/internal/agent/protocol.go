@@ -22,6 +22,7 @@ import (
 	"github.com/hashicorp/yamux"
 
 	"pq5g/harness/internal/blueprint"
+	"pq5g/internal/usage"
 )
 
 // Greeting is what an agent sends first, once it is ready.
@@ -36,6 +37,7 @@ type request struct {
 	Run   *blueprint.Command
 	// ChecksumErrors and ShowCgroup name a node.
 	ChecksumErrors, ShowCgroup string
+	Usage                      bool
 }
 
 // frame is one message. The agent's first has Error if the request failed.
@@ -54,6 +56,7 @@ type frame struct {
 	Exited         bool
 	Exit           ExitError // zero after exit code 0
 	Folders        []string
+	Usage          usage.Usage
 }
 
 // ExitError is the end of a process that did not exit with 0.

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/yamux"
 
 	"pq5g/harness/internal/blueprint"
+	"pq5g/internal/usage"
 )
 
 // nodes is what answers requests. An error goes to the client as the first frame.
@@ -63,6 +64,8 @@ func handle(st *stream, n nodes) {
 		err = n.build(*r.Build)
 	case r.ShowCgroup != "":
 		reply.Folders, err = n.showCgroup(r.ShowCgroup)
+	case r.Usage:
+		reply.Usage = usage.Self()
 	case r.ChecksumErrors != "":
 		reply.Count, err = n.checksumErrors(r.ChecksumErrors)
 	}

@@ -27,14 +27,10 @@ func Call(p *plan.Plan, s spec.Step, m *results.Measured) results.Verdict {
 	want := wantedOf(p, load)
 	lossy := p.Link("n3").LossPercent > 0
 	if got.registered != want.registered || got.sessions != want.sessions || got.sent < want.sent || !lossy && got.returned != got.sent {
-		v.failf("wanted %d registrations, %d sessions and %d packets back", want.registered, want.sessions, want.sent)
+		v.failf("wanted %d registrations, %d sessions and %d packets back", want.registered, want.sessions, max(want.sent, got.sent))
 	}
 	v.lapses(p, load, call)
-	for _, from := range m.Rekeys {
-		for _, r := range from.Doc.Rekeys {
-			v.rekey(r)
-		}
-	}
+	v.rekeys(p, s, m)
 	if call.PacketSize != p.UEMTU && (want.sent > 0 || p.Topology.Core.Kind != spec.External) {
 		v.failf("the packets had %d bytes, not the full %d", call.PacketSize, p.UEMTU)
 	}
@@ -44,10 +40,39 @@ func Call(p *plan.Plan, s spec.Step, m *results.Measured) results.Verdict {
 	if want.sent > 0 {
 		text += fmt.Sprintf(", %d of %d packets of %d bytes back", got.returned, max(want.sent, got.sent), call.PacketSize)
 	}
+	if load.Times(nodeconfig.Churn) > 0 {
+		if text += fmt.Sprintf(", %d returns in churn", call.Returns); call.Returns == 0 {
+			v.failf("no UE left and came back during churn")
+		}
+	}
 	if p.Topology.E2.Enabled {
 		text += "; " + v.e2(p.Topology.E2, load.GNBs, call.E2)
 	}
 	return v.result("%s", text)
+}
+
+// rekeys wants each to succeed. Where they repeat, it counts them in place of listing them.
+func (v *verdict) rekeys(p *plan.Plan, s spec.Step, m *results.Measured) {
+	known, done := len(v.details), map[string]int{}
+	for _, from := range m.Rekeys {
+		for _, r := range from.Doc.Rekeys {
+			if v.rekey(r) {
+				done[r.Tunnel]++
+			}
+		}
+	}
+	if s.RekeySeconds == 0 {
+		return
+	}
+	v.details = v.details[:known]
+	for _, l := range p.Links {
+		if !l.IPsec {
+			continue
+		}
+		if v.details = append(v.details, fmt.Sprintf("%s: rekeyed %d times", l.Name, done[l.Name])); done[l.Name] == 0 {
+			v.failf("%s: the tunnel was never rekeyed", l.Name)
+		}
+	}
 }
 
 // lapses fails the step for what the gNB made up for and a real one would not, unless it is a known quirk of this core.

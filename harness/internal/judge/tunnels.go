@@ -52,11 +52,12 @@ func tunnelSights(p *plan.Plan, m *results.Measured) (all []sight) {
 	return all
 }
 
-func (v *verdict) rekey(r document.Rekey) {
+// rekey reports whether it succeeded.
+func (v *verdict) rekey(r document.Rekey) bool {
 	for _, sa := range append([]document.Replacement{r.IKE}, r.Children...) {
 		if sa.Error != "" {
 			v.failf("%s: the rekey failed: %s", r.Tunnel, sa.Error)
-			return
+			return false
 		}
 	}
 	text := r.Tunnel + ": rekeyed with " + strings.Join(r.IKE.After, " + ")
@@ -64,6 +65,7 @@ func (v *verdict) rekey(r document.Rekey) {
 		text += fmt.Sprintf(", %d of %d echoes answered meanwhile", e.Answered, e.Sent)
 	}
 	v.details = append(v.details, text)
+	return true
 }
 
 func (v *verdict) tunnels(p *plan.Plan, m *results.Measured) (seen groups) {

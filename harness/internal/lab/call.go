@@ -2,12 +2,10 @@ package lab
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"pq5g/harness/internal/judge"
 	"pq5g/harness/internal/plan"
@@ -32,7 +30,9 @@ func (l *lab) call(ctx, life context.Context, s spec.Step) (results.Verdict, err
 	if runErr != nil {
 		verdict = withFaults(verdict, runErr.Error())
 	}
-	if verdict.Status == results.Failed {
+	if s.NoGrowth && verdict.Status == results.Passed { // a call that failed was not under its load throughout
+		verdict = l.withGrowth(verdict, s)
+	} else if verdict.Status == results.Failed {
 		verdict.Findings = slices.Concat(l.badChecksums(life), verdict.Findings, l.complaints())
 	}
 	return verdict, nil
@@ -56,12 +56,12 @@ func (l *lab) runGNB(ctx, life context.Context, s spec.Step) error {
 		}
 		seen = gnb.said.await(cues[i+1].Line)
 		l.sayf("%s: %s", s.Name, cue.Name)
-		began := time.Now()
-		if err := l.change(life, cue.Phase); err != nil {
+		if cue.Holding {
+			if err := l.attend(ctx, s, gnb); err != nil {
+				return err
+			}
+		} else if err := l.change(life, cue.Phase); err != nil {
 			return fmt.Errorf("%s: %w", cue.Name, err)
-		}
-		if took, hold := time.Since(began).Seconds(), l.Plan.Topology.Load(s).HoldSeconds; cue.Holding && took > hold {
-			return errors.Join(fmt.Errorf("%s took %.1f s, and outlasted the hold: raise hold_seconds", cue.Name, took), l.await(ctx, gnb))
 		}
 	}
 	return l.await(ctx, gnb)

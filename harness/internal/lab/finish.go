@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path/filepath"
-	"syscall"
 
 	"pq5g/harness/internal/host"
 	"pq5g/harness/internal/registry"
@@ -16,28 +14,22 @@ import (
 )
 
 // finish completes a result directory whose lab is gone, and hands it to its user. It can be tried again.
-func finish(dir results.Dir, owner host.User) error {
+func finish(dir results.Dir, summary results.Summary, owner host.User) error {
 	manifest, err := results.ReadJSON[results.Manifest](dir, results.ManifestFile, results.ManifestSchema)
 	if err == nil {
-		err = errors.Join(dir.DropEmptyDocuments(), dir.GatherCaptures(manifest), report.Build(dir))
+		err = errors.Join(dir.DropEmptyDocuments(), dir.GatherCaptures(manifest), report.BuildRun(dir, manifest, &summary))
 	}
-	if !isFull(err) {
-		sums, sealErr := dir.Checksums()
-		if sealErr == nil {
-			sealErr = dir.Seal(sums)
-		}
-		err = errors.Join(err, sealErr)
+	if !host.IsFull(err) {
+		err = errors.Join(err, dir.Conclude(summary))
 	}
 	return errors.Join(err, owner.Give(dir.Name()))
 }
-
-func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
 // release lets go of a lab's record. If saving failed for want of room, or its containers could not be removed, the record
 // stays, with the summary, for Down.
 func release(entry *registry.Entry, summary results.Summary, saveErr error) error {
 	advice := fmt.Errorf("no room to complete %s: make some, and then run pq5g down --all", entry.Record().Results)
-	if !isFull(saveErr) {
+	if !host.IsFull(saveErr) {
 		removeErr := removeContainers(entry)
 		if removeErr == nil {
 			return errors.Join(saveErr, entry.Release())
@@ -51,7 +43,7 @@ func release(entry *registry.Entry, summary results.Summary, saveErr error) erro
 func removeContainers(entry *registry.Entry) error {
 	if c := entry.Record().Containers; c != nil {
 		if err := runtimes.Clear(*c); err != nil {
-			return fmt.Errorf("%w\npq5g down --all tries again; if they are gone for good, remove %s", err, filepath.Dir(entry.FilesDir()))
+			return fmt.Errorf("%w\npq5g down --all tries again; if they are gone for good, remove %s", err, entry.Dir())
 		}
 	}
 	return nil
@@ -77,14 +69,13 @@ func Down(ctx context.Context, r registry.Record) (*results.Summary, error) {
 	case summary == nil:
 		return nil, release(left, results.Summary{}, nil)
 	}
-	if note := left.Note(); note != nil {
-		*summary = results.Summary{}
-		if err = json.Unmarshal(note, summary); err == nil {
-			err = results.WriteJSON(dir, results.SummaryFile, summary)
-		}
+	if noted := new(results.Summary); json.Unmarshal(left.Note(), noted) == nil { // there may have been no room for it
+		summary = noted
+	} else {
+		err = dir.DropParts()
 	}
 	if _, unsealed := dir.Stat(results.SumsFile); left.Record().Containers != nil && (unsealed != nil || summary.Status != results.Passed) {
 		err = errors.Join(err, runtimes.Salvage(*left.Record().Containers, r.Results))
 	}
-	return summary, release(left, *summary, errors.Join(err, finish(dir, r.User)))
+	return summary, release(left, *summary, errors.Join(err, finish(dir, *summary, r.User)))
 }

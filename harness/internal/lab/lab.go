@@ -80,12 +80,10 @@ func Run(ctx context.Context, o Options) (*Outcome, error) {
 	ctx, cancel := l.entry.UntilStopped(ctx)
 	cause := l.live(ctx)
 	cancel()
-	if (cause != nil || l.failed()) && l.dir.Full() { // which makes processes fail in many ways
-		cause = fmt.Errorf("the disk that holds %s is full", l.dir.Name())
+	if full := l.fullDisk(cause); full != nil {
+		cause = full
 	}
-	l.conclude(cause)
-	l.sayf("writing the report")
-	saveErr := release(l.entry, l.summary, errors.Join(l.uncollected, l.save(), finish(l.dir, host.Caller())))
+	saveErr := l.complete(cause)
 	outcome := &Outcome{l.summary, l.dir.Name(), ""}
 	if _, err := l.dir.Stat(results.ReportFile); err == nil {
 		outcome.Report = l.dir.Path(results.ReportFile)
@@ -99,6 +97,39 @@ func Run(ctx context.Context, o Options) (*Outcome, error) {
 		return outcome, fault.Failedf("%s", l.summary.Reason)
 	}
 	return outcome, nil
+}
+
+// fullDisk names the disk that has filled, which makes processes fail in many ways, and some in silence.
+func (l *lab) fullDisk(cause error) error {
+	switch state := l.entry.Dir(); {
+	case host.Full(l.dir.Name()):
+	case !host.IsFull(cause):
+		return nil
+	case host.Full(state):
+		return host.NoRoom(state)
+	}
+	return host.NoRoom(l.dir.Name())
+}
+
+// complete writes the results, and lets go of the lab's record. A failure is saved at once, and a pass only with its report.
+func (l *lab) complete(cause error) error {
+	status, reason := l.conclusion(cause)
+	if status != results.Passed {
+		l.summary.Status, l.summary.Reason = status, reason
+	}
+	err := errors.Join(l.uncollected, l.save())
+	l.summary.Status, l.summary.Reason = status, reason
+	l.sayf("writing the report")
+	if !host.IsFull(err) || status != results.Passed {
+		err = errors.Join(err, finish(l.dir, l.summary, host.Caller()))
+	}
+	if host.IsFull(err) && status == results.Passed {
+		full := host.NoRoom(l.dir.Name())
+		l.summary.Status, l.summary.Reason = results.Failed, full.Error()
+		err = errors.Join(err, l.save(), host.Caller().Give(l.dir.Name()))
+		return errors.Join(full, release(l.entry, l.summary, err))
+	}
+	return release(l.entry, l.summary, err)
 }
 
 // open registers the lab and makes its result directory, which from then on is readable whatever happens.
@@ -115,7 +146,7 @@ func (l *lab) open() (err error) {
 		l.summary.Steps = append(l.summary.Steps, results.Step{Name: s.Name, Kind: s.Kind, Verdict: results.Verdict{Status: results.NotRun}})
 	}
 	if err := errors.Join(l.entry.Update(func(r *registry.Record) { r.Results = l.dir.Name() }), l.save()); err != nil {
-		return errors.Join(err, l.entry.Release(), l.dir.Close())
+		return errors.Join(cmp.Or(l.fullDisk(err), err), l.entry.Release(), l.dir.Discard())
 	}
 	return nil
 }
@@ -141,15 +172,20 @@ func (l *lab) save() error {
 
 // live runs the steps, and removes the lab. It returns what cut the run short, if anything did.
 func (l *lab) live(ctx context.Context) (err error) {
-	defer func() {
-		if collectErr := l.remove(); isFull(collectErr) {
+	ctx, l.abort = context.WithCancelCause(ctx)
+	defer l.abort(nil)
+	defer func(life context.Context) {
+		collectErr := l.remove()
+		// A step can fail over a crash before the news of it has come.
+		if crash := context.Cause(life); fault.Of(crash) == fault.Failed && !errors.Is(err, errInterrupted) {
+			err = crash
+		}
+		if host.IsFull(collectErr) {
 			l.uncollected = collectErr
 		} else {
 			err = errors.Join(err, collectErr)
 		}
-	}()
-	ctx, l.abort = context.WithCancelCause(ctx)
-	defer l.abort(nil)
+	}(ctx)
 	for _, s := range l.steps() {
 		if s.Name == spec.LastTunnels && l.Experiment == nil {
 			if err := l.hold(ctx); err != nil {
@@ -191,23 +227,23 @@ func (l *lab) failed() bool {
 	return slices.ContainsFunc(l.summary.Steps, func(s results.Step) bool { return s.Status != results.Passed && s.Status != results.Skipped })
 }
 
-func (l *lab) conclude(cause error) {
+func (l *lab) conclusion(cause error) (status results.Status, reason string) {
 	var reasons []string
+	if cause != nil {
+		reasons = append(reasons, cause.Error())
+	}
 	for _, s := range l.summary.Steps {
 		if (s.Status == results.Failed || s.Status == results.Inconclusive) && len(s.Findings) > 0 {
 			reasons = append(reasons, fmt.Sprintf("step %s %s: %s", s.Name, s.Status, strings.Join(s.Findings, "\n  ")))
 		}
 	}
-	switch {
+	switch reason = strings.Join(reasons, "\n"); {
 	case errors.Is(cause, errInterrupted):
-		l.summary.Status, l.summary.Reason = results.Interrupted, cause.Error()
-	case cause != nil:
-		l.summary.Status, l.summary.Reason = results.Failed, cause.Error()
-	case l.failed():
-		l.summary.Status, l.summary.Reason = results.Failed, cmp.Or(strings.Join(reasons, "\n"), "a step failed")
-	default:
-		l.summary.Status, l.summary.Reason = results.Passed, ""
+		return results.Interrupted, reason
+	case cause != nil || l.failed():
+		return results.Failed, cmp.Or(reason, "a step failed")
 	}
+	return results.Passed, ""
 }
 
 func (l *lab) sayf(format string, args ...any) {

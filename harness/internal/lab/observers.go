@@ -61,6 +61,7 @@ func (l *lab) showCgroup(ctx context.Context) ([]string, error) {
 // wire ends the probes, and judges what they saw.
 func (l *lab) wire(ctx context.Context) (results.Verdict, error) {
 	l.stop(l.observers)
+	faults := l.badEnds(l.observers)
 	if err := l.instance.Collect(ctx); err != nil {
 		return results.Verdict{}, err
 	}
@@ -80,5 +81,5 @@ func (l *lab) wire(ctx context.Context) (results.Verdict, error) {
 	}
 	verdict, docs := judge.Wire(l.Plan, m, exposed)
 	docs.Attestation.Unavailable = slices.Concat(l.manifest.Unavailable, docs.Attestation.Unavailable)
-	return verdict, errors.Join(results.WriteJSON(l.dir, results.AgreementPath, docs.Agreement), results.WriteJSON(l.dir, results.AttestationPath, docs.Attestation))
+	return withCauses(verdict, faults...), errors.Join(results.WriteJSON(l.dir, results.AgreementPath, docs.Agreement), results.WriteJSON(l.dir, results.AttestationPath, docs.Attestation))
 }

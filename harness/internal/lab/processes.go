@@ -20,6 +20,7 @@ import (
 	"pq5g/harness/internal/registry"
 	"pq5g/internal/fault"
 	"pq5g/internal/plaintext"
+	"pq5g/internal/usage"
 )
 
 func logName(process string) string { return "logs/" + process + ".log" }
@@ -30,11 +31,23 @@ type running struct {
 	name    string
 	planned plan.Process // as startAll was given it
 	said    *marker
+	meter   meter
 	ready   <-chan struct{}
 	// ended is closed once the process is over and its files are closed.
 	ended chan struct{}
 	// expected says that its end is no crash.
 	expected atomic.Bool
+	// abandoned says that it was killed, for it did not end when it was asked to.
+	abandoned bool
+}
+
+func (r *running) over() bool {
+	select {
+	case <-r.ended:
+		return true
+	default:
+		return false
+	}
 }
 
 // residents owns the goroutines that follow a lab's processes.
@@ -70,7 +83,7 @@ func (l *lab) launch(ctx context.Context, p plan.Process, first string) (*runnin
 	if err != nil {
 		return nil, err
 	}
-	r := &running{name: p.Name, said: new(marker), ended: make(chan struct{})}
+	r := &running{name: p.Name, said: new(marker), meter: meter{told: make(chan usage.Usage, 1)}, ended: make(chan struct{})}
 	r.ready = r.said.await(first)
 	r.expected.Store(p.Ready == "")
 	output := &lazyFile{create: func() (*os.File, error) { return l.dir.Create(p.Output) }}
@@ -79,14 +92,14 @@ func (l *lab) launch(ctx context.Context, p plan.Process, first string) (*runnin
 		stdout = output
 	}
 	fmt.Fprintf(log, "%s$ %s\n", p.Node, plaintext.Line(p.Line()))
-	if r.Process, err = l.instance.Start(ctx, p.Command, stdout, io.MultiWriter(log, r.said)); err != nil {
+	if r.Process, err = l.instance.Start(ctx, p.Command, stdout, io.MultiWriter(log, r.said, &r.meter)); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", p.Name, err), log.Close())
 	}
 	r.Feed(strings.NewReader(""))
 	if p.Ready != "" {
 		l.record(registry.Process{Name: p.Name, Node: p.Node, PID: r.PID})
 	}
-	l.residents.all = append(l.residents.all, r)
+	l.residents.all = append(slices.DeleteFunc(l.residents.all, (*running).over), r)
 	l.residents.followers.Go(func() {
 		defer close(r.ended)
 		end := errors.Join(r.Wait(), log.Close(), output.Close())
@@ -100,10 +113,14 @@ func (l *lab) launch(ctx context.Context, p plan.Process, first string) (*runnin
 		end = cmp.Or(end, errors.New("exit code 0"))
 		l.record(registry.Process{Name: p.Name, Node: p.Node, PID: r.PID, Ended: end.Error()})
 		if l.Experiment != nil || l.entry.Record().State != registry.Up {
-			l.abort(fault.Failedf("the node %s crashed: %w", p.Node, l.explain(r, end)))
+			l.abort(l.crash(p.Node, r, end))
 		}
 	})
 	return r, nil
+}
+
+func (l *lab) crash(node string, r *running, end error) error {
+	return fault.Failedf("the node %s crashed: %w", node, l.explain(r, end))
 }
 
 func lost() error {
@@ -193,10 +210,27 @@ func (l *lab) stop(processes []*running) {
 		select {
 		case <-r.ended:
 		case <-grace.Done():
+			r.abandoned = r.abandoned || !r.over()
 			r.Abandon()
 			<-r.ended
 		}
 	}
+}
+
+// badEnds names those of pq5g's own processes that did not end in order when they were stopped, since their files may lack their end.
+func (l *lab) badEnds(stopped []*running) (faults []string) {
+	for _, r := range stopped {
+		switch err := r.Wait(); {
+		case err == nil || r.planned.Output == "":
+		case r.abandoned:
+			faults = append(faults, l.explain(r, errors.New("it did not end when it was asked to, and was killed")).Error())
+		case errors.Is(err, agent.ErrGone):
+			l.abort(lost())
+		default:
+			faults = append(faults, l.crash(r.planned.Node, r, err).Error())
+		}
+	}
+	return faults
 }
 
 // patience stretches a time limit for an emulated processor.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"pq5g/harness/internal/agent"
 	"pq5g/harness/internal/judge"
 	"pq5g/harness/internal/plan"
 	"pq5g/harness/internal/results"
@@ -18,17 +19,23 @@ var errInterrupted = errors.New("interrupted")
 
 // step runs and judges one step. A failed step does not stop the run: an error does.
 func (l *lab) step(ctx context.Context, s spec.Step, outcome *results.Step) error {
-	l.sayf("%s", l.announce(s))
 	start := time.Now()
 	outcome.Status = results.Interrupted
 	if err := l.save(); err != nil {
 		return err
 	}
+	l.sayf("%s", l.announce(s))
 	timed, cancel := context.WithTimeoutCause(ctx, time.Duration(s.TimeoutSeconds)*time.Second,
 		fmt.Errorf("it did not end within its timeout of %d s", s.TimeoutSeconds))
 	defer cancel()
 	verdict, err := l.perform(timed, ctx, s)
 	outcome.Seconds = results.SecondsSince(start)
+	if errors.Is(err, agent.ErrGone) {
+		l.abort(lost())
+	}
+	if verdict.Status == results.Failed || verdict.Status == results.Inconclusive {
+		verdict = withCauses(verdict, l.cutLinks(ctx, s)...)
+	}
 
 	if cause := context.Cause(ctx); cause != nil {
 		// What was measured stands, but a step that was cut short has not shown any fault.
@@ -141,7 +148,15 @@ func (l *lab) functions() results.Verdict {
 	if l.Experiment == nil {
 		return results.Verdict{Status: results.Skipped, Result: verdict.Result}
 	}
-	return verdict
+	return withCauses(verdict, l.badEnds(l.services)...)
+}
+
+// withCauses is withFaults for those that explain the other findings, and so go before them.
+func withCauses(v results.Verdict, causes ...string) results.Verdict {
+	if len(causes) > 0 {
+		v.Status, v.Findings = results.Failed, append(causes, v.Findings...)
+	}
+	return v
 }
 
 func withFaults(v results.Verdict, faults ...string) results.Verdict {

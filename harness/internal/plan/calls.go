@@ -39,20 +39,32 @@ func (p *Plan) call(s spec.Step) blueprint.Command {
 type Cue struct {
 	Line string
 	Phase
-	// Holding is set where the gNB does not wait, but must still be holding its sessions when the phase ends.
+	// Holding is set where the gNB does not wait, and the lab rekeys or measures for as long as the hold lasts.
 	Holding bool
 }
 
-// RekeyScan is the folder, below a call step's, of the rekeys made during it.
-const RekeyScan = "rekey"
+// RekeyScan is the folder in raw/ of a round of the rekeys made during a call. Rounds count from 1.
+func RekeyScan(step string, round int) string {
+	if round == 1 {
+		return path.Join(step, "rekey")
+	}
+	return path.Join(step, fmt.Sprint("rekey-", round))
+}
 
 // Cues returns those of a call step, in order.
 func (p *Plan) Cues(s spec.Step) (cues []Cue) {
 	for _, procedure := range p.Topology.Load(s).Procedures {
 		switch procedure {
-		case nodeconfig.Hold:
-			if rekeys := p.rekeys(s); len(rekeys) > 0 {
-				cues = append(cues, Cue{Line: "holding", Phase: Phase{Name: "rekeying the tunnels", Run: rekeys}, Holding: true})
+		case nodeconfig.Hold, nodeconfig.Churn:
+			var tasks []string
+			if len(p.Rekeys(s, 1)) > 0 {
+				tasks = append(tasks, "rekeying the tunnels")
+			}
+			if s.NoGrowth {
+				tasks = append(tasks, "measuring the processes")
+			}
+			if tasks != nil { // the gNB logs "holding" or "churning"
+				cues = append(cues, Cue{Line: string(procedure) + "ing", Phase: Phase{Name: strings.Join(tasks, " and ")}, Holding: true})
 			}
 		case nodeconfig.AwaitRestart:
 			cues = append(cues, Cue{Line: "awaiting restart", Phase: Phase{Name: "restarting the AMF", Restart: new(p.service("amf", nodeFile))}})
@@ -64,10 +76,11 @@ func (p *Plan) Cues(s spec.Step) (cues []Cue) {
 	return cues
 }
 
-func (p *Plan) rekeys(s spec.Step) (all []Process) {
+// Rekeys returns the commands of a round of rekeys during a call.
+func (p *Plan) Rekeys(s spec.Step, round int) (all []Process) {
 	for _, d := range p.Daemons {
-		if s.Rekey && slices.ContainsFunc(p.Links, func(l Link) bool { return l.IPsec && l.Initiator.Node == d.Node }) {
-			all = append(all, Process{Name: s.Name + "-rekey." + d.Node, Command: pq5g(d.Node, "tunnels", "--rekey"), Output: RawPath(path.Join(s.Name, RekeyScan), d.Node)})
+		if (s.Rekey || s.RekeySeconds > 0) && slices.ContainsFunc(p.Links, func(l Link) bool { return l.IPsec && l.Initiator.Node == d.Node }) {
+			all = append(all, Process{Name: s.Name + "-rekey." + d.Node, Command: pq5g(d.Node, "tunnels", "--rekey"), Output: RawPath(RekeyScan(s.Name, round), d.Node)})
 		}
 	}
 	return all

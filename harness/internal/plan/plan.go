@@ -48,6 +48,8 @@ type Plan struct {
 	Plants []Plant `json:"plants,omitempty"`
 
 	nodes map[string]nodeconfig.Node // as in Files
+	// weighed are the steps in which no process may grow.
+	weighed []spec.Step
 }
 
 // File is a file below blueprint.LabDir.
@@ -112,8 +114,11 @@ func (p Process) Stretched(stretch func(time.Duration) time.Duration) Process {
 }
 
 // New plans a topology that spec has loaded.
-func New(t spec.Topology, seed uint64) (*Plan, error) {
+func New(t spec.Topology, seed uint64) (*Plan, error) { return derive(t, seed, nil) }
+
+func derive(t spec.Topology, seed uint64, steps []spec.Step) (*Plan, error) {
 	p := &Plan{Schema: Schema, Seed: seed, Topology: t}
+	p.weighed = slices.DeleteFunc(slices.Clone(steps), func(s spec.Step) bool { return !s.NoGrowth })
 	p.planFunctions()
 	p.planLinks()
 	if err := p.planNetwork(); err != nil {
@@ -133,7 +138,7 @@ func New(t spec.Topology, seed uint64) (*Plan, error) {
 
 // For is New, with what an experiment's steps need besides.
 func For(t spec.Topology, seed uint64, e *spec.Experiment) (*Plan, error) {
-	p, err := New(t, seed)
+	p, err := derive(t, seed, e.Steps)
 	if err != nil {
 		return nil, err
 	}

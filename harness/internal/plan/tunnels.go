@@ -47,6 +47,12 @@ func (p *Plan) tunnels(l Link) (initiator, responder nodeconfig.Tunnel) {
 		Name: l.Name, Initiator: true, Proposal: l.Proposal, ESP: l.ESP,
 		Local: l.tunnelEnd(l.Initiator), Remote: l.tunnelEnd(l.Responder),
 	}
+	// charon keeps the timers of a replaced SA, about 1 kB, until they are due. With its default lifetimes they would pile up for hours.
+	for _, s := range p.weighed {
+		if s.RekeySeconds > 0 {
+			t.LifetimeSeconds = max(t.LifetimeSeconds, 120, uint32(10*s.RekeySeconds))
+		}
+	}
 	if l.PPK {
 		t.PPK = inLab(l.Name + ".ppk")
 	}
@@ -77,9 +83,13 @@ func (p *Plan) planDaemon(node string, tunnels []nodeconfig.Tunnel) error {
 	for _, options.ESP = range []string{strongswan.XFRM, strongswan.LibIPsec} {
 		p.Files = append(p.Files, File{node + "/strongswan-" + options.ESP + ".conf", strongswan.DaemonConfig(options)})
 	}
+	env := []string{"STRONGSWAN_CONF=" + inNode("strongswan-{esp}.conf")}
+	if len(p.weighed) > 0 { // glibc's caches for its 16 threads would take hundreds of rekeys to fill, and look like a leak
+		env = append(env, "GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1")
+	}
 	p.Daemons = append(p.Daemons, Process{
 		Name: DaemonName(node), Ready: "worker threads",
-		Command: blueprint.Command{Node: node, Argv: []string{"charon"}, Env: []string{"STRONGSWAN_CONF=" + inNode("strongswan-{esp}.conf")}},
+		Command: blueprint.Command{Node: node, Argv: []string{"charon"}, Env: env},
 	})
 
 	// An initiator loads its tunnels when it initiates, by which time the responders have loaded theirs.

@@ -172,18 +172,25 @@ type Entry struct {
 // Claim registers a lab under its topology's name, with a number added where that is taken.
 func Claim(r Record) (*Entry, error) {
 	e := &Entry{}
-	return e, exclusively(func() error {
+	err := exclusively(func() error {
 		dir, err := host.MkdirFresh(filepath.Join(root(), r.Topology), 0o700)
 		if err != nil {
 			return err
 		}
 		r.Name, r.State, r.Owner, r.Processes = filepath.Base(dir), Starting, os.Getpid(), []Process{}
 		e.lock = flock.New(r.path("lock"))
-		if err := e.lock.Lock(); err != nil {
-			return err
+		if err = e.lock.Lock(); err == nil {
+			err = e.Update(func(stored *Record) { *stored = r })
 		}
-		return e.Update(func(stored *Record) { *stored = r })
+		if err != nil {
+			return errors.Join(err, e.lock.Close(), os.RemoveAll(dir))
+		}
+		return nil
 	})
+	if host.IsFull(err) {
+		return nil, host.NoRoom(root())
+	}
+	return e, err
 }
 
 // Record returns the record as it stands.
@@ -192,6 +199,9 @@ func (e *Entry) Record() Record {
 	defer e.mu.Unlock()
 	return e.record
 }
+
+// Dir is the lab's folder.
+func (e *Entry) Dir() string { return e.Record().path("") }
 
 // FilesDir is a place for the lab's files, its keys among them, that goes when the lab does.
 func (e *Entry) FilesDir() string { return e.Record().path("files") }

@@ -44,6 +44,15 @@ func Build(dir results.Dir) error {
 	case r.Study != nil:
 		return buildStudy(dir)
 	}
+	return r.build(dir)
+}
+
+// BuildRun is Build for a run whose summary is yet to be saved.
+func BuildRun(dir results.Dir, manifest *results.Manifest, summary *results.Summary) error {
+	return run{manifest, dir.Measured(summary.Steps...), summary}.build(dir)
+}
+
+func (r run) build(dir results.Dir) error {
 	sections := r.sections()
 	if err := saveAll(dir, sections); err != nil {
 		return err

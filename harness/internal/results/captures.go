@@ -12,8 +12,9 @@ import (
 
 // GatherCaptures is JoinCaptures for a lab that is gone. It saves the manifest, and removes the parts.
 func (d Dir) GatherCaptures(m *Manifest) error {
+	const joined = plan.PartsDir + "-joined"
 	if _, err := d.Stat(plan.PartsDir); errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return d.RemoveAll(joined)
 	}
 	if err := d.JoinCaptures(m); err != nil {
 		return err
@@ -21,7 +22,8 @@ func (d Dir) GatherCaptures(m *Manifest) error {
 	if err := WriteJSON(d, ManifestFile, m); err != nil {
 		return err
 	}
-	return d.RemoveAll(plan.PartsDir)
+	// They go in one step, or after a kill the rest of them would be joined into captures that lack a direction.
+	return errors.Join(d.RemoveAll(joined), d.Rename(plan.PartsDir, joined), d.RemoveAll(joined))
 }
 
 // JoinCaptures joins what the nodes have written apart into a capture for each link, and one set of keys.

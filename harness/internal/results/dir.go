@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"pq5g/harness/internal/host"
@@ -38,6 +39,9 @@ func Create(parent, name string, now time.Time, owner host.User) (Dir, error) {
 	if err := owner.MkdirAll(parent); err != nil {
 		return Dir{}, fmt.Errorf("making the folder for results: %w", err)
 	}
+	if host.Full(parent) {
+		return Dir{}, host.NoRoom(parent)
+	}
 	made, err := host.MkdirFresh(filepath.Join(parent, now.UTC().Format("2006-01-02T150405Z")+"-"+name), 0o755)
 	if err != nil {
 		return Dir{}, err
@@ -51,6 +55,16 @@ func Create(parent, name string, now time.Time, owner host.User) (Dir, error) {
 	}
 	root, err := os.OpenRoot(made)
 	return Dir{root}, err
+}
+
+// Discard undoes Create, for a run that could not begin.
+func (d Dir) Discard() error {
+	err := errors.Join(d.Close(), os.RemoveAll(d.Name()))
+	latest := filepath.Join(filepath.Dir(d.Name()), "latest")
+	if target, _ := os.Readlink(latest); target == filepath.Base(d.Name()) {
+		err = errors.Join(err, os.Remove(latest))
+	}
+	return err
 }
 
 // Open opens an existing result directory.
@@ -106,11 +120,13 @@ func (d Dir) ReadFile(name string) ([]byte, error) {
 
 // WriteJSON saves a document.
 func WriteJSON[T any](d Dir, name string, doc T) error {
-	return d.Write(name, func(w io.Writer) error {
-		enc := json.NewEncoder(w)
-		enc.SetIndent("", "  ")
-		return enc.Encode(doc)
-	})
+	return d.Write(name, func(w io.Writer) error { return encode(w, doc) })
+}
+
+func encode[T any](w io.Writer, doc T) error {
+	enc := json.NewEncoder(w)
+	enc.SetIndent("", "  ")
+	return enc.Encode(doc)
 }
 
 // ReadJSON reads a document, and refuses one of another schema.
@@ -163,8 +179,13 @@ func (d Dir) WriteText(name, text string) error {
 	})
 }
 
-// Full reports whether the directory's disk has next to no room.
-func (d Dir) Full() bool {
-	free, known := freeBytes(d.Name())
-	return known && free < 256<<10
+// DropParts removes what Write left when its process was killed.
+func (d Dir) DropParts() error {
+	names, err := d.Files(".")
+	for _, name := range names {
+		if strings.HasSuffix(name, ".part") {
+			err = errors.Join(err, d.Remove(name))
+		}
+	}
+	return err
 }

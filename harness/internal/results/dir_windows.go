@@ -23,9 +23,3 @@ func pointLatest(link, target string, _ host.User) error {
 	}
 	return nil
 }
-
-func freeBytes(dir string) (free uint64, known bool) {
-	name, err := windows.UTF16PtrFromString(dir)
-	known = err == nil && windows.GetDiskFreeSpaceEx(name, &free, nil, nil) == nil
-	return free, known
-}

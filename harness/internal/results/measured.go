@@ -80,11 +80,7 @@ func (d Dir) Measured(steps ...Step) *Measured {
 			gather(d, m, s.Name, "", document.TunnelsSchema, &m.Tunnels)
 		case spec.Call:
 			gather(d, m, s.Name, "", document.CallSchema, &m.Calls)
-			known := len(m.Rekeys)
-			gather(d, m, path.Join(s.Name, plan.RekeyScan), "", document.TunnelsSchema, &m.Rekeys)
-			for i := known; i < len(m.Rekeys); i++ {
-				m.Rekeys[i].Step = s.Name
-			}
+			d.gatherRekeys(m, s.Name)
 		case spec.Validate:
 			gather(d, m, s.Name, "", document.ValidationSchema, &m.Validations)
 		case spec.Probe:
@@ -130,6 +126,18 @@ func gather[T any](d Dir, m *Measured, step, suffix, schema string, into *[]From
 func gatherOne[T any](d Dir, m *Measured, step, node, suffix, schema string, into *[]From[T]) {
 	if doc := optional[T](d, m, plan.RawPath(step, node+suffix), schema); doc != nil {
 		*into = append(*into, From[T]{step, node, doc})
+	}
+}
+
+func (d Dir) gatherRekeys(m *Measured, step string) {
+	for round := 1; ; round++ {
+		known := len(m.Rekeys)
+		if gather(d, m, plan.RekeyScan(step, round), "", document.TunnelsSchema, &m.Rekeys); len(m.Rekeys) == known {
+			return
+		}
+		for i := known; i < len(m.Rekeys); i++ {
+			m.Rekeys[i].Step = step
+		}
 	}
 }
 

@@ -45,9 +45,6 @@ func TestSumsHaveSlashesAndLatestIsNeverStale(t *testing.T) {
 	if string(got) != want && (runtime.GOOS != "windows" || noLink == nil) {
 		t.Errorf("through latest: %q, %v", got, err)
 	}
-	if _, known := freeBytes(d.Name()); !known {
-		t.Error("the room on the disk is unknown")
-	}
 }
 
 func TestBacklogWaitsForWholeLines(t *testing.T) {

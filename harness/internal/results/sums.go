@@ -46,6 +46,20 @@ func (d Dir) Seal(sums Sums) error {
 	return d.WriteText(SumsFile, text.String())
 }
 
+// Conclude seals a run's directory, and saves its summary last of all: no kill or full disk leaves a pass without its files.
+func (d Dir) Conclude(summary Summary) error {
+	sums, err := d.Checksums()
+	h := sha256.New()
+	if err := errors.Join(err, encode(h, summary)); err != nil {
+		return err
+	}
+	sums[SummaryFile] = hex.EncodeToString(h.Sum(nil))
+	if err := d.Seal(sums); err != nil {
+		return err
+	}
+	return WriteJSON(d, SummaryFile, summary)
+}
+
 // Sealed reads SHA256SUMS.
 func (d Dir) Sealed() (Sums, error) {
 	text, err := d.ReadFile(SumsFile)

@@ -42,7 +42,12 @@ func runRecipe(ctx context.Context, work, logPath string, progress io.Writer) er
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	return errors.Join(showSteps(io.TeeReader(out, log), progress), cmd.Wait())
+	if err := showSteps(io.TeeReader(out, log), progress); err != nil {
+		_ = cmd.Process.Kill() // it would wait for ever for its output to be read
+		_ = cmd.Wait()
+		return err
+	}
+	return cmd.Wait()
 }
 
 func showSteps(output io.Reader, progress io.Writer) error {

@@ -11,7 +11,9 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -77,6 +79,18 @@ func (p Part) Ensure(ctx context.Context, progress io.Writer) error {
 	if p.Built() {
 		return nil
 	}
+	switch err := p.buildOnce(ctx, progress); {
+	case err != nil && ctx.Err() != nil:
+		return fmt.Errorf("interrupted while building the %s: the next run begins that again", p.name)
+	case host.IsFull(err):
+		return fmt.Errorf("building the %s: %w: make room, or set PQ5G_CACHE", p.name, host.NoRoom(cacheDir()))
+	default:
+		return err
+	}
+}
+
+// buildOnce leaves the building to another process that is at it already.
+func (p Part) buildOnce(ctx context.Context, progress io.Writer) error {
 	if err := os.MkdirAll(cacheDir(), 0o755); err != nil {
 		return err
 	}
@@ -114,14 +128,18 @@ func (p Part) build(ctx context.Context, progress io.Writer) error {
 	}
 	logPath := filepath.Join(cacheDir(), p.name+".log")
 	if err := runRecipe(ctx, work, logPath, progress); err != nil {
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
+		// The recipe clears up when it fails, after which the disk has room again.
+		if host.Full(work) || outOfRoom.MatchString(plaintext.Tail(logPath, 200)) {
+			return syscall.ENOSPC
 		}
 		return fmt.Errorf("building the %s: %w (%s):\n%s", p.name, err, logPath, plaintext.Tail(logPath, 12))
 	}
-	if err := os.Rename(filepath.Join(work, "out"), p.Path()); err != nil {
+	// People and tests find the newest build under its plain name. The link comes first, since nothing would add it after a kill.
+	if err := host.Repoint(filepath.Join(cacheDir(), p.name), filepath.Base(p.Path())); err != nil {
 		return err
 	}
-	// People and tests find the newest build under its plain name.
-	return host.Repoint(filepath.Join(cacheDir(), p.name), filepath.Base(p.Path()))
+	return os.Rename(filepath.Join(work, "out"), p.Path())
 }
+
+// outOfRoom is how libc and apt say so.
+var outOfRoom = regexp.MustCompile(`No space left on device|Disk quota exceeded|have enough free space`)

@@ -121,7 +121,9 @@ func (i *Instance) connect(ctx context.Context) error {
 	defer cancel()
 	conn := i.conn
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	if _, err := io.ReadFull(conn, make([]byte, len(agent.Greeting))); err != nil {
+	if _, err := io.ReadFull(conn, make([]byte, len(agent.Greeting))); errors.Is(err, io.EOF) {
+		return cmp.Or(ctx.Err(), errors.New("its agent ended before it was ready"))
+	} else if err != nil {
 		return cmp.Or(ctx.Err(), err)
 	}
 	client, session, err := agent.Connect(conn)

@@ -47,6 +47,7 @@ func printed() map[string]reflect.Type {
 		registry.StatusSchema:        reflect.TypeFor[registry.Status](),
 		results.ManifestSchema:       reflect.TypeFor[results.Manifest](),
 		results.SummarySchema:        reflect.TypeFor[results.Summary](),
+		results.UsageSchema:          reflect.TypeFor[results.Usage](),
 		results.PlantsSchema:         reflect.TypeFor[results.Plants](),
 		results.AgreementSchema:      reflect.TypeFor[results.Agreement](),
 		results.AttestationSchema:    reflect.TypeFor[results.Attestation](),

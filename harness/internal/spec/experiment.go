@@ -90,7 +90,7 @@ type Step struct {
 	Target string `json:"target,omitempty"`
 	Link   string `json:"link,omitempty"`
 
-	// Of a tunnels step. Establish is how often Link is set up anew. Rekey is also a call step's, for its first hold.
+	// Of a tunnels step. Establish is how often Link is set up anew. Rekey is also a call step's, for its hold or churn.
 	Rekey     bool `json:"rekey,omitempty"`
 	DPD       bool `json:"dpd,omitempty"`
 	Establish int  `json:"establish,omitempty"`
@@ -116,8 +116,10 @@ type Step struct {
 	Mode      string `json:"mode,omitempty"`
 	Count     int    `json:"count,omitempty"`
 
-	// Of a call step.
-	GNBs int `json:"gnbs,omitempty"`
+	// Of a call step. During its hold or churn the tunnels are rekeyed every RekeySeconds, and with NoGrowth no process may grow.
+	GNBs         int     `json:"gnbs,omitempty"`
+	RekeySeconds float64 `json:"rekey_seconds,omitempty"`
+	NoGrowth     bool    `json:"no_growth,omitempty"`
 	Script
 
 	// Of a command step.
@@ -270,7 +272,7 @@ func (s *Step) checkKeys(c *checker, path string) {
 		{Validate, []string{"min_grade"}},
 		{Bench, []string{"target", "mode", "count", "clients", "full_count"}},
 		{Reference, []string{"path", "groups", "signatures", "mutual_tls", "bytes", "client_cpu", "server_cpu", "count", "clients", "full_count"}},
-		{Call, []string{"count", "gnbs", "procedures", "rate", "hold_seconds", "rekey"}},
+		{Call, []string{"count", "gnbs", "procedures", "rate", "hold_seconds", "rekey", "rekey_seconds", "no_growth"}},
 		{Command, []string{"node", "command", "prints"}},
 		{Plant, []string{"target", "link", "failures"}},
 		{Probe, []string{"target", "mutations"}},

@@ -3,7 +3,6 @@ package spec
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"pq5g/internal/nodeconfig"
 )
@@ -123,15 +122,25 @@ func (s *Step) checkCall(c *checker, path string, t *Topology) {
 	if c.src.Has(path + ".gnbs") {
 		c.between(path+".gnbs", s.GNBs, 1, maxGNBs)
 	}
+	if c.src.Has(path + ".rekey_seconds") {
+		c.within(path+".rekey_seconds", s.RekeySeconds, 1, 86400)
+	}
 	if !s.Script.check(c, path) || t == nil {
 		return
 	}
 	l := t.Load(*s)
 	checkOrder(c, path+".procedures", l)
-	if s.Rekey && l.Times(nodeconfig.Hold) != 1 {
-		c.failf(path+".rekey", "the tunnels are rekeyed during the procedure hold: have that once")
+	lasting := l.Times(nodeconfig.Hold) + l.Times(nodeconfig.Churn)
+	switch {
+	case lasting == 1:
+	case s.Rekey:
+		c.failf(path+".rekey", "the tunnels are rekeyed during the procedure hold or churn: have that once")
+	case s.RekeySeconds > 0:
+		c.failf(path+".rekey_seconds", "the tunnels are rekeyed during the procedure hold or churn: have that once")
+	case s.NoGrowth:
+		c.failf(path+".no_growth", "the processes are measured during the procedure hold or churn: have that once")
 	}
-	if slices.Contains(l.Procedures, nodeconfig.Hold) && l.HoldSeconds == 0 {
-		c.failf(path+".hold_seconds", "missing; without it the procedure hold would never end")
+	if lasting > 0 && l.HoldSeconds == 0 {
+		c.failf(path+".hold_seconds", "missing; without it the procedure hold or churn would never end")
 	}
 }

@@ -111,8 +111,8 @@ func (s *study) runAll(ctx context.Context) error {
 		outcome, err := s.run(ctx, point)
 		s.summary.Seconds += results.SecondsSince(began)
 		switch {
-		case s.dir.Full():
-			return fmt.Errorf("the disk that holds %s is full", s.dir.Name())
+		case host.Full(s.dir.Name()):
+			return host.NoRoom(s.dir.Name())
 		case err != nil && (ctx.Err() != nil || outcome == nil || outcome.Report == ""):
 			return err
 		}

@@ -30,6 +30,7 @@ type (
 		Proposals   []string         `vici:"proposals"`
 		MOBIKE      bool             `vici:"mobike"`
 		DPDDelay    uint16           `vici:"dpd_delay"`
+		RekeyTime   string           `vici:"rekey_time"`
 		PPKID       string           `vici:"ppk_id"`
 		PPKRequired bool             `vici:"ppk_required"`
 		Local       authentication   `vici:"local"`
@@ -47,6 +48,7 @@ type (
 		RemoteTS     []string `vici:"remote_ts"`
 		ESPProposals []string `vici:"esp_proposals"`
 		ReqID        uint32   `vici:"reqid"`
+		RekeyTime    string   `vici:"rekey_time"`
 	}
 	credential struct {
 		ID     string   `vici:"id"`
@@ -93,7 +95,12 @@ func (d *Daemon) loadTunnel(ctx context.Context, t nodeconfig.Tunnel, cert, ca s
 	if err := d.checkAlgorithms(ctx, t.Proposal); err != nil {
 		return err
 	}
+	var lifetime string
+	if t.LifetimeSeconds > 0 {
+		lifetime = fmt.Sprint(t.LifetimeSeconds)
+	}
 	conn := connection{
+		RekeyTime:   lifetime,
 		Version:     2,
 		DPDDelay:    *cmp.Or(t.DPDSeconds, new(uint16(defaultDPDSeconds))),
 		LocalAddrs:  []string{t.Local.IKE.String()},
@@ -107,6 +114,7 @@ func (d *Daemon) loadTunnel(ctx context.Context, t nodeconfig.Tunnel, cert, ca s
 			RemoteTS:     []string{t.Remote.Protected.String()},
 			ESPProposals: splitProposals(t.ESP),
 			ReqID:        reqID(t),
+			RekeyTime:    lifetime,
 		}},
 	}
 	if t.PPK != "" {
