@@ -13,6 +13,8 @@ import (
 
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
+
+	"pq5g/internal/fuzztest"
 )
 
 // script writes frames that no sound client would.
@@ -191,7 +193,7 @@ func FuzzFrames(f *testing.F) {
 		_ = s.WriteGoAway(1, http2.ErrCodeNo, nil)
 		f.Add([]byte(seed))
 	}
-	f.Fuzz(func(t *testing.T, frames []byte) {
+	f.Fuzz(fuzztest.Bounded(func(t *testing.T, frames []byte) {
 		Serve(t.Context(), newReplay(http2.ClientPreface, string(frames)), patience, func(_ context.Context, m Message) Message {
 			return Message{[]Field{{Name: ":status", Value: "200"}}, m.Body}
 		})
@@ -200,5 +202,5 @@ func FuzzFrames(f *testing.F) {
 		if status, _, err := c.Do(t.Context(), post("/", []byte("body"))); err == nil && status < 200 {
 			t.Errorf("an answer with the status %d", status)
 		}
-	})
+	}))
 }
