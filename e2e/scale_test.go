@@ -27,7 +27,7 @@ func atScale(t testing.TB, ues int, hold time.Duration) (document.Call, growth.C
 			t.Log(&said)
 		}
 	}()
-	cost := growth.RunSampling(t, cmd, max(200*time.Millisecond, time.Duration(ues)*10*time.Microsecond), familyMemory)
+	cost := growth.RunSampling(t, cmd, time.Second, familyMemory) // a sample takes CPU time from the lab
 	return u.latest().call("call"), cost
 }
 

@@ -226,7 +226,7 @@ func BenchmarkAuthentication(b *testing.B) {
 		name     string
 		width    int
 		profileA bool
-	}{{"null,1-at-once", 1, false}, {"null,100-at-once", 100, false}, {"profile-a,1-at-once", 1, true}, {"profile-a,100-at-once", 100, true}} {
+	}{{"null,1-at-once", 1, false}, {"null,32-at-once", 32, false}, {"profile-a,1-at-once", 1, true}, {"profile-a,32-at-once", 32, true}} {
 		b.Run(load.name, func(b *testing.B) {
 			isolate(b)
 			keys := tlstest.NewCredentials(b, "ECDSA-P256")
