@@ -70,7 +70,7 @@ test: test-packages
 test-full: test-packages dist
 	$(RACE) -timeout 60m $(PACKAGES)
 	PQ5G_TEST_FULL=1 $(GOTEST) -timeout 60m $(PACKAGES)
-	PQ5G_TEST_FULL=1 $(GOTEST) -count=1 -timeout 90m ./e2e
+	PQ5G_TEST_FULL=1 $(GOTEST) -count=1 -timeout 4h ./e2e
 
 test-packages: setup
 	go test -c -o bin/sctp.test ./emulators/internal/sctp

@@ -17,7 +17,7 @@ import (
 func finish(dir results.Dir, summary results.Summary, owner host.User) error {
 	manifest, err := results.ReadJSON[results.Manifest](dir, results.ManifestFile, results.ManifestSchema)
 	if err == nil {
-		err = errors.Join(dir.DropEmptyDocuments(), dir.GatherCaptures(manifest), report.BuildRun(dir, manifest, &summary))
+		err = errors.Join(dir.DropEmptyDocuments(), dir.GatherCaptures(manifest), report.BuildWith(dir, manifest, &summary))
 	}
 	if !host.IsFull(err) {
 		err = errors.Join(err, dir.Conclude(summary))

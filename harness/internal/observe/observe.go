@@ -65,6 +65,11 @@ func Read(dir results.Dir) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
+	return ReadWith(dir, manifest, summary)
+}
+
+// ReadWith is Read for a directory whose documents are at hand.
+func ReadWith(dir results.Dir, manifest *results.Manifest, summary *results.Summary) (*Set, error) {
 	if manifest.Paper != nil {
 		return nil, fault.BadInputf("it holds several studies: name one of those in its raw/")
 	}

@@ -53,7 +53,11 @@ func (p *paper) add(dir results.Dir, name string) error {
 		return err
 	}
 	defer inner.Close()
-	s, err := readStudy(inner)
+	manifest, summary, err := inner.Documents()
+	if err != nil {
+		return err
+	}
+	s, err := readStudy(inner, manifest, summary)
 	if err != nil {
 		return err
 	}

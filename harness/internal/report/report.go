@@ -35,20 +35,21 @@ func readRun(dir results.Dir) (run, error) {
 
 // Build writes the same bytes whenever it is given the same directory.
 func Build(dir results.Dir) error {
-	r, err := readRun(dir)
-	switch {
-	case err != nil:
+	manifest, summary, err := dir.Documents()
+	if err != nil {
 		return err
-	case r.Paper != nil:
-		return buildPaper(dir, r.Manifest, r.Summary)
-	case r.Study != nil:
-		return buildStudy(dir)
 	}
-	return r.build(dir)
+	return BuildWith(dir, manifest, summary)
 }
 
-// BuildRun is Build for a run whose summary is yet to be saved.
-func BuildRun(dir results.Dir, manifest *results.Manifest, summary *results.Summary) error {
+// BuildWith is Build for a directory whose summary is yet to be saved.
+func BuildWith(dir results.Dir, manifest *results.Manifest, summary *results.Summary) error {
+	switch {
+	case manifest.Paper != nil:
+		return buildPaper(dir, manifest, summary)
+	case manifest.Study != nil:
+		return buildStudy(dir, manifest, summary)
+	}
 	return run{manifest, dir.Measured(summary.Steps...), summary}.build(dir)
 }
 

@@ -26,8 +26,8 @@ type study struct {
 	Sections []section
 }
 
-func readStudy(dir results.Dir) (study, error) {
-	set, err := observe.Read(dir)
+func readStudy(dir results.Dir, manifest *results.Manifest, summary *results.Summary) (study, error) {
+	set, err := observe.ReadWith(dir, manifest, summary)
 	if err != nil {
 		return study{}, err
 	}
@@ -44,8 +44,8 @@ func withRunsTemplates(page string) (*template.Template, error) {
 	return template.Must(t.New("study").Parse(studyTemplate)).New("page").Parse(page)
 }
 
-func buildStudy(dir results.Dir) error {
-	s, err := readStudy(dir)
+func buildStudy(dir results.Dir, manifest *results.Manifest, summary *results.Summary) error {
+	s, err := readStudy(dir, manifest, summary)
 	if err != nil {
 		return err
 	}

@@ -184,12 +184,17 @@ func (s *study) finish(cause error, command string) (*lab.Outcome, error) {
 	if cause != nil {
 		s.summary.Reason = cause.Error()
 	}
-	saveErr := errors.Join(s.dir.RemoveAll("raw/latest"), s.save(), report.Build(s.dir))
+	saveErr := errors.Join(s.dir.RemoveAll("raw/latest"), results.WriteJSON(s.dir, results.ManifestFile, s.manifest))
+	manifest, err := results.ReadJSON[results.Manifest](s.dir, results.ManifestFile, results.ManifestSchema) // as pq5g report will have it
+	if saveErr = errors.Join(saveErr, err); saveErr == nil {
+		saveErr = report.BuildWith(s.dir, manifest, s.summary)
+	}
 	if saveErr == nil {
-		var sums results.Sums
-		if sums, saveErr = s.dir.Checksums(); saveErr == nil {
-			saveErr = s.dir.Seal(sums)
-		}
+		saveErr = s.dir.Conclude(*s.summary)
+	}
+	if saveErr != nil { // no pass is saved without its report
+		s.summary.Status, s.summary.Reason = results.Interrupted, errors.Join(cause, saveErr).Error()
+		_ = s.save() // the one that is there says interrupted too
 	}
 	outcome := &lab.Outcome{Summary: *s.summary, Directory: s.dir.Name()}
 	if saveErr == nil {
