@@ -8,7 +8,7 @@ PREFIX ?= /usr/local
 export CGO_ENABLED := 0
 
 # Labs need root. Tests are compiled as you, and only run through sudo.
-SUDO := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=PQ5G_CACHE,PQ5G_TEST_STRICT,PQ5G_TEST_FULL)
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=PQ5G_CACHE,PQ5G_TEST_STRICT,PQ5G_TEST_FULL,PQ5G_FREE5GC)
 GOTEST := go test $(if $(SUDO),-exec '$(SUDO)')
 
 COMMIT := $(shell git describe --always --dirty --abbrev=40 --exclude="*" 2>/dev/null || echo unknown)
@@ -100,12 +100,14 @@ fuzz:
 		echo "$$1 $$2"; go test -run '^$$' -fuzz "^$$2$$" -fuzztime '$(FUZZTIME)' "$$1" || exit; shift 2; \
 	done
 
+BENCH = $(GOTEST) -run '^$$' -timeout 2h -bench
 bench: build
 	bin/pq5g setup
-	$(GOTEST) -run '^$$' -bench 'DefaultExperiment|ComposeReady' -benchtime 5x ./e2e
-	$(GOTEST) -run '^$$' -bench ThirtyLabs -benchtime 1x ./e2e
-	$(GOTEST) -run '^$$' -bench 'Scale|Throughput' -benchtime 3x -timeout 60m ./e2e
-	$(GOTEST) -run '^$$' -bench 'Validate|Compare|Discover|StartUp' -benchtime 1x -timeout 60m ./e2e
+	go test -run '^$$' -bench ^BenchmarkHandshakes -benchtime 1x ./e2e
+	$(BENCH) Authentication -benchtime 9x ./harness/internal/free5gc
+	$(BENCH) 'DefaultExperiment|ComposeReady' -benchtime 5x ./e2e
+	$(BENCH) 'Scale|TenTimes|Throughput' -benchtime 3x -p 1 ./e2e ./bpf
+	$(BENCH) 'ThirtyLabs|HundredThousandUEs|Validate|Compare|Discover|StartUp' -benchtime 1x ./e2e
 	go test -run '^$$' -bench RunList ./harness/internal/console
 	$(MAKE) bench-watch
 

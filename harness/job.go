@@ -86,9 +86,6 @@ func LoadContext(ctx context.Context, o Options) (*Job, error) {
 	if o.Full {
 		repeats = cmp.Or(o.Repeats, e.FullRepeats, e.Repeats)
 	}
-	if len(conditions)*repeats > spec.MaxRuns {
-		return nil, fault.BadInputf("%d conditions and %d repeats are more than %d runs", len(conditions), repeats, spec.MaxRuns)
-	}
 	topologies, err := in.topologies(conditions)
 	if err != nil {
 		return nil, err

@@ -176,12 +176,11 @@ func TestAbsurdStudiesAreRefusedBeforeAnyPlan(t *testing.T) {
 	for _, c := range [][2]string{
 		{sweep(5000), "more than 1000 conditions"},
 		{"sweep: [&a {key: ues.packets, values: [1, 2]}, " + strings.Repeat("*a, ", 99) + "]", "more than 1000 conditions"},
-		{sweep(101) + "repeats: 1000", "101 conditions and 1000 repeats are more than 100000 runs"},
-		{sweep(1000) + "set: [ues.count=10000]", "more than 1000000 UEs between them"},
+		{sweep(101) + "set: [ues.count=100000]", "more than 10000000 UEs between them"},
 		{"sweep: [&a {cases: [&c {set: [" + many("x, ") + "]}, " + many("*c, ") + "]}, " + many("*a, ") + "]", "aliases repeat too much"},
-		{"show: " + upTo(10001), "more than 10000 values"},
+		{"show: " + upTo(50001), "more than 50000 values"},
 		{"show: " + upTo(60), "\nand 10 more"},
-		{strings.Repeat("#\n", 1<<19), "larger than 1 MB"},
+		{strings.Repeat("#\n", 1<<21), "larger than 4 MB"},
 	} {
 		if _, err := Load(Options{Experiment: experimentWith(t, c[0])}); fault.Of(err) != fault.BadInput || !strings.Contains(err.Error(), c[1]) {
 			t.Errorf("%.60q: got %.300v, want %s", c[0], err, c[1])

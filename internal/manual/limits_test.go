@@ -28,7 +28,6 @@ func TestLimitsAreTheCodes(t *testing.T) {
 		"A handshake message, and so a chain":   "internal/tls13/config.go MaxMessageSize",
 		"Bits of an RSA key":                    "internal/algo/scheme.go maxRSABits",
 
-		"Runs, which are conditions × repeats":       "harness/internal/spec/sweep.go MaxRuns",
 		"UEs of all conditions together":             "harness/internal/spec/sweep.go MaxStudyUEs",
 		"A topology or an experiment":                "harness/internal/spec/file.go maxBytes",
 		"Values in it":                               "harness/internal/spec/file.go maxValues",

@@ -61,7 +61,9 @@ func (d *decoder) value(n ast.Node, path string, v reflect.Value) error {
 		return d.errorAt(n, path, errors.New("want a single value"))
 	}
 	if t := n.GetToken(); !strings.Contains(text, "\t") && t.Indicator == token.NotIndicator && losesTab.MatchString(t.Origin) {
-		return d.errorAt(n, path, errors.New("a tab within the value; take it out, or put the value in quotes"))
+		if text = strings.TrimSpace(t.Origin); isText || v.Kind() != reflect.String || strings.Contains(text, "\n") {
+			return d.errorAt(n, path, errors.New("a tab within the value; take it out, or put the value in quotes"))
+		}
 	}
 	if err := setScalar(v, text); err != nil {
 		return d.errorAt(n, path, err)

@@ -74,7 +74,6 @@ func TestErrorsNameThePlace(t *testing.T) {
 		"sd: [a]":                       `f:1:5: sd: want a single value`,
 		"n2:\n\tmtu: 1":                 `f:2:1: found character tab`,
 		"n2:\n  mtu: 1\t500":            `n2.mtu: a tab within the value`,
-		"groups: [a\tb]":                `groups.0: a tab within the value`,
 		"n2: &l {mtu: 1}\nn3: {<<: *l}": `f:2:6: n3: merging with << is not read`,
 		"SD: 1":                         `f:1:1: unknown key "SD"; did you mean "sd"?`,
 		"Our lab\nsd: 1":                `f:1:1: `,
@@ -138,4 +137,14 @@ func FuzzDecode(f *testing.F) {
 			t.Errorf("%v is not bad input", err)
 		}
 	}))
+}
+
+func TestTextKeepsItsTab(t *testing.T) {
+	var got struct {
+		Text string   `json:"text"`
+		List []string `json:"list"`
+	}
+	if _, err := Decode("f", []byte("text: Lab 1 \tbase # note\nlist: [a\tb, c]\n"), &got); err != nil || got.Text != "Lab 1 \tbase" || got.List[0] != "a\tb" {
+		t.Errorf("%q, %v", got, err)
+	}
 }

@@ -9,6 +9,8 @@ import (
 	"log"
 	"net"
 	"os"
+
+	"pq5g/internal/headroom"
 )
 
 func main() {
@@ -23,6 +25,7 @@ func main() {
 			log.Fatalf("no certificate in %s: %v", *ca, err)
 		}
 	}
+	defer headroom.Reserve()() // as bench has
 	for range *count {
 		conn, err := tls.DialWithDialer(&net.Dialer{KeepAlive: -1}, "tcp", flag.Arg(0), config)
 		if err != nil {

@@ -59,10 +59,7 @@ func (g *association) setUp(m *message.NGSetupRequest) (err error) {
 	g.gnbs = append(g.gnbs, g)
 	g.mu.Unlock()
 
-	supported := new(ie.SliceSupportList)
-	for _, s := range g.Network.Slices() {
-		supported.List = append(supported.List, ie.SliceSupportItem{SNSSAI: ngap.SNSSAI(s)})
-	}
+	supported := ngap.SliceSupport(g.Network.Slices()...)
 	g.Log.Info("NG Setup", "gnb", n.id.gnb.Value, "name", n.name, "areas", slices.Collect(maps.Keys(n.slices)))
 	g.send(ngap.CommonStream, &message.NGSetupResponse{
 		AMFName:             &ie.AMFName{Value: "pq5g-amf"},

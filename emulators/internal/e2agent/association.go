@@ -188,7 +188,7 @@ func (s *association) accepted(sent time.Time) {
 	s.began = time.Now()
 	s.account.Update(func(d *document.E2Node) {
 		if d.Setups++; d.SetupMS == nil {
-			d.SetupMS, d.Error = new(e2ledger.MS(s.began.Sub(sent))), ""
+			d.SetupMS, d.Error = new(document.Milliseconds(s.began.Sub(sent))), ""
 		}
 	})
 	s.state.Do(func() { s.setUp = true })

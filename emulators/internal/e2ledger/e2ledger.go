@@ -61,9 +61,6 @@ func (l *Ledger) Node(name string) *Node {
 	return l.nodes[len(l.nodes)-1]
 }
 
-// MS is a time as documents have it.
-func MS(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
-
 // Update changes the node's part of the document.
 func (n *Node) Update(change func(*document.E2Node)) {
 	n.ledger.mu.Lock()
@@ -85,7 +82,7 @@ func (n *Node) ErrorIndication(err error) {
 func (n *Node) Subscribed(took time.Duration) {
 	n.Update(func(d *document.E2Node) {
 		if d.Subscriptions++; d.SubscriptionMS == nil {
-			d.SubscriptionMS = new(MS(took))
+			d.SubscriptionMS = new(document.Milliseconds(took))
 		}
 	})
 }
@@ -93,7 +90,7 @@ func (n *Node) Subscribed(took time.Duration) {
 // Loop records one that was closed.
 func (n *Node) Loop(began, ended time.Time) {
 	n.Update(func(d *document.E2Node) {
-		n.ledger.loops.add(n.loops, document.E2Loop{Node: d.Node, AtMS: MS(began.Sub(n.ledger.start)), MS: MS(ended.Sub(began))})
+		n.ledger.loops.add(n.loops, document.E2Loop{Node: d.Node, AtMS: document.Milliseconds(began.Sub(n.ledger.start)), MS: document.Milliseconds(ended.Sub(began))})
 		n.loops++
 	})
 }
@@ -104,7 +101,7 @@ const maxValue = 1e100
 // Report records the values of one granularity period, which has one for each name.
 func (n *Node) Report(at time.Time, names []string, values []e2sm.Value) {
 	n.Update(func(d *document.E2Node) {
-		report := document.E2Report{Node: d.Node, AtMS: MS(at.Sub(n.ledger.start)), Values: map[string]float64{}}
+		report := document.E2Report{Node: d.Node, AtMS: document.Milliseconds(at.Sub(n.ledger.start)), Values: map[string]float64{}}
 		for i, name := range names {
 			v := values[i].Number
 			if sum := n.measurement(name); sum != nil && values[i].Kind != e2sm.NoValue && -maxValue < v && v < maxValue {

@@ -128,12 +128,9 @@ func (c *cell) associate(ctx context.Context, patience time.Duration) (time.Dura
 
 // setUp runs TS 38.413 8.7.1.
 func (c *cell) setUp(ctx context.Context, a *association) (time.Duration, error) {
-	name, supported := "pq5g-gnb", new(ie.SliceSupportList)
+	name, supported := "pq5g-gnb", ngap.SliceSupport(c.gnb.profile.Network.Slices()...)
 	if c.id != 1 {
 		name += fmt.Sprint("-", c.id)
-	}
-	for _, s := range c.gnb.profile.Network.Slices() {
-		supported.List = append(supported.List, ie.SliceSupportItem{SNSSAI: ngap.SNSSAI(s)})
 	}
 	start := time.Now()
 	if err := c.sendOn(a, ngap.CommonStream, &message.NGSetupRequest{

@@ -143,7 +143,7 @@ func (g *GNB) run(outer context.Context, choice sctp.Backend) (err error) {
 			first = took
 		}
 	}
-	g.doc.NGSetupMS = new(ue.Milliseconds(first))
+	g.doc.NGSetupMS = new(document.Milliseconds(first))
 	close(g.ready)
 	for i, name := range g.config.Procedures {
 		g.runPhase(outer, name, i == len(g.config.Procedures)-1)
@@ -217,15 +217,6 @@ var errNoAnswer = errors.New("no answer")
 func (g *GNB) limit(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
 	d = g.profile.Scaled(d)
 	return context.WithTimeoutCause(ctx, d, ue.Failf(document.CauseTimeout, "%w within %s", errNoAnswer, d))
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }
 
 func notStarted(reason error) error { return fmt.Errorf("not started: %w", reason) }

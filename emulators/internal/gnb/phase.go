@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"pq5g/internal/clock"
 	"pq5g/internal/document"
 	"pq5g/internal/nodeconfig"
 )
@@ -139,7 +140,9 @@ func (g *GNB) endPhase(phase document.Phase, last bool) {
 	}
 }
 
-func (g *GNB) settle(ctx context.Context) error { return pause(ctx, g.profile.Scaled(settleTime)) }
+func (g *GNB) settle(ctx context.Context) error {
+	return clock.Pause(ctx, g.profile.Scaled(settleTime))
+}
 
 // width is how many UEs act at once in what no rate paces.
 func (g *GNB) width() int {
@@ -157,7 +160,7 @@ func (g *GNB) pace(calls []*call, rate float64, width int, act func(c *call, due
 		var due time.Time
 		if rate > 0 {
 			due = start.Add(time.Duration(float64(i) / rate * float64(time.Second)))
-			_ = pause(g.ctx, time.Until(due))
+			_ = clock.Pause(g.ctx, time.Until(due))
 		}
 		slots <- struct{}{}
 		running.Go(func() {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"pq5g/emulators/internal/ue"
+	"pq5g/internal/clock"
 	"pq5g/internal/document"
 )
 
@@ -24,7 +25,7 @@ func (c *cell) recover(reason error) {
 	})
 	g.log.Warn("reconnecting", "gnb", c.id, "reason", reason)
 	for {
-		if pause(g.ctx, g.profile.Scaled(redialPause)) != nil {
+		if clock.Pause(g.ctx, g.profile.Scaled(redialPause)) != nil {
 			return
 		}
 		if _, err := c.associate(g.ctx, dialTimeout); err == nil {

@@ -34,7 +34,7 @@ func (c *call) exchange(ctx context.Context) error {
 		if err != nil {
 			return packetFailure(ctx, c.locateLoss(ctx, s, err))
 		}
-		result.Legs = append(result.Legs, document.Leg{Name: document.LegRoundTrip, MS: ue.Milliseconds(outcome.RoundTrip)})
+		result.Legs = append(result.Legs, document.Leg{Name: document.LegRoundTrip, MS: document.Milliseconds(outcome.RoundTrip)})
 	}
 	c.gnb.log.Info("packets returned", "supi", c.supi, "packets", result.PacketsReturned, "bytes", config.PacketSize)
 	return nil

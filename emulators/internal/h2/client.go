@@ -24,6 +24,8 @@ type Client struct {
 	leaving error
 	// vacancy wakes one of those who wait to begin a stream, who passes it on.
 	vacancy chan struct{}
+	// frames counts those that have come.
+	frames uint64
 }
 
 // NewClient takes over a connection. patience is how long a write may take.
@@ -33,7 +35,7 @@ func NewClient(transport net.Conn, patience time.Duration) *Client {
 	c.open(transport, c, patience, http2.Setting{ID: http2.SettingEnablePush})
 	c.tasks.Go(func() {
 		defer c.offerVacancy()
-		c.read(func() {})
+		c.read(func() { c.frames++ })
 	})
 	return c
 }
@@ -76,6 +78,7 @@ func (c *Client) Do(ctx context.Context, request Message) (int, Message, error) 
 	}
 	defer c.finish(s)
 
+	heard := c.frames
 	c.queueHeaders(s.id, request)
 	err := c.queueBody(ctx, s, request.Body)
 	if err == nil {
@@ -88,6 +91,9 @@ func (c *Client) Do(ctx context.Context, request Message) (int, Message, error) 
 		c.mu.Lock()
 	}
 	failure := cmp.Or(s.err, ctx.Err())
+	if errors.Is(failure, context.DeadlineExceeded) && c.frames == heard && c.leaving == nil { // TCP may take minutes to notice
+		c.leaving = errors.New("the HTTP/2 connection has gone silent")
+	}
 	if err != nil || !s.ended {
 		c.reset(s.id, http2.ErrCodeCancel)
 	}

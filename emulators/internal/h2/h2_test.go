@@ -238,3 +238,13 @@ func TestALostConnectionFailsThoseWhoWait(t *testing.T) {
 	far.Close()
 	all.Wait()
 }
+
+func TestASilentConnectionIsGivenUp(t *testing.T) {
+	near, _ := pair(t)
+	c := dial(t, near)
+	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	defer cancel()
+	if _, _, err := c.Do(ctx, post("/", nil)); !errors.Is(err, context.DeadlineExceeded) || c.Usable() {
+		t.Errorf("%v; usable: %t", err, c.Usable())
+	}
+}

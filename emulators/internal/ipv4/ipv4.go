@@ -12,7 +12,6 @@ import (
 const (
 	HeaderLength    = 20
 	UDPHeaderLength = 8
-	ICMP            = 1
 	TCP             = 6
 	UDP             = 17
 	ESP             = 50

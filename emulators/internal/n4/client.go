@@ -44,11 +44,6 @@ type Client struct {
 	current *association // which may be yet to be set up
 }
 
-// Associate is Start for a client that sends no heartbeats.
-func Associate(ctx context.Context, local, upf netip.Addr, log *slog.Logger) (*Client, error) {
-	return Start(ctx, Config{Local: local, UPF: upf, Log: log})
-}
-
 // Start sets up an association (TS 29.244 6.2.6). It asks until the UPF answers or ctx ends, since the UPF may start
 // later than the SMF. The client outlives ctx.
 func Start(ctx context.Context, config Config) (*Client, error) { return start(ctx, config, patient) }

@@ -94,7 +94,7 @@ func (p peer) answer(request pfcp.Message, ies ...*ie.IE) {
 
 func associated(t *testing.T) (*Client, peer) {
 	p := newPeer(t, upf)
-	wait := later(t, func() (*Client, error) { return Associate(t.Context(), smf, upf, quiet) })
+	wait := later(t, func() (*Client, error) { return Start(t.Context(), Config{Local: smf, UPF: upf, Log: quiet}) })
 	p.answer(p.await(message.MsgTypeAssociationSetupRequest), yes)
 	client, err := wait()
 	must(t, err)
@@ -104,7 +104,7 @@ func associated(t *testing.T) (*Client, peer) {
 
 func TestAssociateWaitsForALateUPF(t *testing.T) {
 	early := newPeer(t, upf)
-	wait := later(t, func() (*Client, error) { return Associate(t.Context(), smf, upf, quiet) })
+	wait := later(t, func() (*Client, error) { return Start(t.Context(), Config{Local: smf, UPF: upf, Log: quiet}) })
 	first := early.await(message.MsgTypeAssociationSetupRequest)
 	must(t, early.conn.Close())
 
@@ -130,7 +130,7 @@ func TestAssociateWaitsForALateUPF(t *testing.T) {
 func TestAssociateEndsWithItsContextAndFreesThePort(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
-	if _, err := Associate(ctx, smf, upf, quiet); !errors.Is(err, context.DeadlineExceeded) {
+	if _, err := Start(ctx, Config{Local: smf, UPF: upf, Log: quiet}); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}
 	newPeer(t, smf)

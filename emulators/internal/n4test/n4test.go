@@ -120,7 +120,7 @@ func (t *test) connect(ctx context.Context) (err error) {
 	if err != nil {
 		return errors.Join(cmp.Or(context.Cause(ctx), fault.Wrap(fault.CouldNotRun, err)), t.n3.Close())
 	}
-	t.doc.AssociationMS = new(milliseconds(time.Since(began)))
+	t.doc.AssociationMS = new(document.Milliseconds(time.Since(began)))
 	return nil
 }
 
@@ -227,5 +227,3 @@ func (t *test) conclude(early error) (document.Call, error) {
 	}
 	return t.doc, fault.Wrap(fault.Failed, early)
 }
-
-func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }

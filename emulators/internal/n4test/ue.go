@@ -94,9 +94,9 @@ func (u *ue) fail(err error) {
 }
 
 func (u *ue) record(began, ended time.Time) {
-	leg := document.Leg{Name: u.leg, MS: milliseconds(ended.Sub(began))}
+	leg := document.Leg{Name: u.leg, MS: document.Milliseconds(ended.Sub(began))}
 	if !u.scheduled.IsZero() {
-		leg.MS, leg.ServiceMS, u.scheduled = milliseconds(ended.Sub(u.scheduled)), leg.MS, time.Time{}
+		leg.MS, leg.ServiceMS, u.scheduled = document.Milliseconds(ended.Sub(u.scheduled)), leg.MS, time.Time{}
 	}
 	u.result.Legs = append(u.result.Legs, leg)
 }
@@ -165,7 +165,7 @@ func (u *ue) send(ctx context.Context, packets int) (time.Duration, error) {
 func (u *ue) exchange(ctx context.Context) error {
 	trip, err := u.send(ctx, u.Packets)
 	if err == nil {
-		u.result.Legs = append(u.result.Legs, document.Leg{Name: u.leg, MS: milliseconds(trip)})
+		u.result.Legs = append(u.result.Legs, document.Leg{Name: u.leg, MS: document.Milliseconds(trip)})
 	}
 	return err
 }

@@ -56,9 +56,13 @@ func SNSSAI(s ident.Slice) *ie.SNSSAI {
 	return encoded
 }
 
-// SliceSupport encodes a list of one slice.
-func SliceSupport(s ident.Slice) *ie.SliceSupportList {
-	return &ie.SliceSupportList{List: []ie.SliceSupportItem{{SNSSAI: SNSSAI(s)}}}
+// SliceSupport encodes a list.
+func SliceSupport(all ...ident.Slice) *ie.SliceSupportList {
+	list := new(ie.SliceSupportList)
+	for _, s := range all {
+		list.List = append(list.List, ie.SliceSupportItem{SNSSAI: SNSSAI(s)})
+	}
+	return list
 }
 
 // Slices decodes a list.

@@ -182,13 +182,3 @@ func (f *Function) Go(task func(context.Context)) error {
 	}()
 	return nil
 }
-
-// pause waits for d, or until ctx ends.
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

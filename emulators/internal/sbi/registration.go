@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	"pq5g/internal/clock"
 )
 
 // register tries until the NRF takes the profile or refuses it (TS 29.510 5.2.2.2). It returns the time between
@@ -30,7 +32,7 @@ func (f *Function) register(ctx context.Context) (time.Duration, error) {
 			f.Log.Warn("waiting for the NRF", "reason", err)
 			complainAt = time.Now().Add(10 * time.Second)
 		}
-		if err := pause(ctx, delay); err != nil {
+		if err := clock.Pause(ctx, delay); err != nil {
 			return 0, err
 		}
 	}
@@ -42,7 +44,7 @@ func (f *Function) stayRegistered(ctx context.Context, period time.Duration) {
 	beat := Call{Method: http.MethodPatch, Path: "/nf-instances/" + f.Profile.ID, Body: Body{
 		Type: TypeJSONPatch, JSON: []PatchItem[string]{{Op: "replace", Path: "/nfStatus", Value: Registered}},
 	}}
-	for pause(ctx, period) == nil {
+	for clock.Pause(ctx, period) == nil {
 		attempt, cancel := context.WithTimeout(ctx, requestTimeout)
 		_, lost := f.exchange(attempt, f.nrf, NFManagement, beat, nil)
 		cancel()

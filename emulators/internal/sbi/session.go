@@ -147,7 +147,6 @@ const (
 	CauseSliceUnavailable = "REL_DUE_TO_SLICE_NOT_AVAILABLE"
 	CauseUPFNotResponding = "REL_DUE_TO_UPF_NOT_RESPONDING"
 	CauseUnspecified      = "REL_DUE_TO_UNSPECIFIED_REASON"
-	CauseANNotResponding  = "5G_AN_NOT_RESPONDING"
 	CauseHandoverFailure  = "HO_FAILURE"
 	CauseHandoverCancel   = "HO_CANCEL"
 	CauseNoUPResources    = "INSUFFICIENT_UP_RESOURCES"

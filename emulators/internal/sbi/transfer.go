@@ -9,7 +9,7 @@ const ClassSM = "SM"
 //
 //	200 N1N2Result  TransferInitiated; or N1NotTransferred, if Skip is set and the UE is idle
 //	202 N1N2Result  AttemptingToReachUE, with a Location: the AMF pages, and posts an N1N2Failure if that fails
-//	409 N1N2Error   RegistrationOngoing, HandoverOngoing, HigherPriorityOngoing, or UEIdle to an N2ReleaseCommand alone
+//	409 N1N2Error   RegistrationOngoing, HandoverOngoing, or UEIdle to an N2ReleaseCommand alone
 //	504 N1N2Error   UENotReachable
 type N1N2Transfer struct {
 	N1      *N1Container `json:"n1MessageContainer,omitempty"`
@@ -65,13 +65,12 @@ type N1N2Failure struct {
 
 // The causes of an N1N2Result, an N1N2Failure or an N1N2Error.
 const (
-	TransferInitiated     = "N1_N2_TRANSFER_INITIATED"
-	AttemptingToReachUE   = "ATTEMPTING_TO_REACH_UE"
-	N1NotTransferred      = "N1_MSG_NOT_TRANSFERRED"
-	UENotResponding       = "UE_NOT_RESPONDING"
-	UENotReachable        = "UE_NOT_REACHABLE"
-	UEIdle                = "UE_IN_CM_IDLE_STATE"
-	RegistrationOngoing   = "TEMPORARY_REJECT_REGISTRATION_ONGOING"
-	HandoverOngoing       = "TEMPORARY_REJECT_HANDOVER_ONGOING"
-	HigherPriorityOngoing = "HIGHER_PRIORITY_REQUEST_ONGOING"
+	TransferInitiated   = "N1_N2_TRANSFER_INITIATED"
+	AttemptingToReachUE = "ATTEMPTING_TO_REACH_UE"
+	N1NotTransferred    = "N1_MSG_NOT_TRANSFERRED"
+	UENotResponding     = "UE_NOT_RESPONDING"
+	UENotReachable      = "UE_NOT_REACHABLE"
+	UEIdle              = "UE_IN_CM_IDLE_STATE"
+	RegistrationOngoing = "TEMPORARY_REJECT_REGISTRATION_ONGOING"
+	HandoverOngoing     = "TEMPORARY_REJECT_HANDOVER_ONGOING"
 )

@@ -48,17 +48,14 @@ type stopwatch struct {
 // Begin names the leg that a failure from now on belongs to, and when it was scheduled to start, if it was.
 func (u *UE) Begin(leg string, due time.Time) { u.stopwatch = stopwatch{leg: leg, due: due} }
 
-// Milliseconds is how documents give a time.
-func Milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
-
 // Record adds a leg that completed. One that begins a scheduled procedure counts from the schedule.
 func (u *UE) Record(name string, from, to time.Time) {
-	leg := document.Leg{Name: name, MS: Milliseconds(to.Sub(from))}
+	leg := document.Leg{Name: name, MS: document.Milliseconds(to.Sub(from))}
 	if u.first.IsZero() {
 		u.first = from
 	}
 	if !u.due.IsZero() && from.Equal(u.first) {
-		leg.MS, leg.ServiceMS = Milliseconds(to.Sub(u.due)), leg.MS
+		leg.MS, leg.ServiceMS = document.Milliseconds(to.Sub(u.due)), leg.MS
 	}
 	u.Result.Legs = append(u.Result.Legs, leg)
 }

@@ -74,7 +74,7 @@ func associate(t testing.TB) *n4.Client {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	client, err := n4.Associate(ctx, smf, config.N4, quiet)
+	client, err := n4.Start(ctx, n4.Config{Local: smf, UPF: config.N4, Log: quiet})
 	must(t, err)
 	t.Cleanup(func() { _ = client.Close() })
 	return client

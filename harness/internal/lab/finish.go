@@ -19,6 +19,9 @@ func finish(dir results.Dir, summary results.Summary, owner host.User) error {
 	if err == nil {
 		err = errors.Join(dir.DropEmptyDocuments(), dir.GatherCaptures(manifest), report.BuildWith(dir, manifest, &summary))
 	}
+	if err != nil && summary.Status == results.Passed {
+		summary.Status, summary.Reason = results.Failed, "its results could not be completed: "+err.Error()
+	}
 	if !host.IsFull(err) {
 		err = errors.Join(err, dir.Conclude(summary))
 	}

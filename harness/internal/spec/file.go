@@ -48,8 +48,8 @@ func read(kind, ref string, files fs.FS) (File, error) {
 
 // The limits of a file, within which checks may hold each of its values against every other.
 const (
-	maxBytes  = 1 << 20
-	maxValues = 10000
+	maxBytes  = 4 << 20
+	maxValues = 50000
 )
 
 func decode[T Topology | Experiment](f File, into *T) (*strictyaml.Source, error) {

@@ -72,7 +72,7 @@ func (t *Topology) checkSubscribers(c *checker) {
 		c.failf("ues.subscribers", "%w", err)
 		return
 	}
-	if !c.src.Has("ues.count") || t.Uplink.GNB != "" { // someone else's gNB brings its own UEs
+	if !c.src.Has("ues.count") || t.Uplink.GNB != "" && t.UEs.Count > len(list) { // someone else's gNB brings its own UEs
 		t.UEs.Count = min(len(list), 10_000) // more must be asked for
 	} else if t.UEs.Count > len(list) {
 		c.failf("ues.count", "it is %d, and %s has %d subscribers", t.UEs.Count, t.UEs.Subscribers, len(list))

@@ -106,9 +106,8 @@ func (d Design) Sweeps(override string) string {
 const (
 	MaxRepeats    = 1000
 	maxConditions = 1000
-	// MaxRuns bounds conditions times repeats, and MaxStudyUEs the UEs of all conditions, whose plans are held at once.
-	MaxRuns     = 100_000
-	MaxStudyUEs = 1_000_000
+	// MaxStudyUEs bounds the UEs of all conditions, whose plans are held at once.
+	MaxStudyUEs = 10_000_000
 )
 
 func (d *Design) check(c *checker, steps []string) {

@@ -155,6 +155,6 @@ func (d *Daemon) initiate(ctx context.Context, name string) ([]string, error) {
 		d.failures = append(d.failures, document.TunnelFailure{Name: name, Cause: cause})
 		return lines, fmt.Errorf("%s: IKE failed with %s", name, cause)
 	}
-	d.setupMS[name] = new(milliseconds(time.Since(start)))
+	d.setupMS[name] = new(document.Milliseconds(time.Since(start)))
 	return nil, nil
 }

@@ -105,5 +105,3 @@ func logged(e vici.Event) (line string, sa uint32) {
 	id, _ := strconv.ParseUint(text(e.Message, "ikesa-uniqueid"), 10, 32)
 	return text(e.Message, "msg"), uint32(id)
 }
-
-func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }

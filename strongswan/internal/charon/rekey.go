@@ -77,7 +77,7 @@ func (w *watcher) replace(ctx context.Context, sa uint32, selector string, id ui
 		}
 		next := part(pair, "new")
 		fresh, _ = strconv.ParseUint(text(next, "uniqueid"), 10, 32)
-		r.After, r.PPK, r.MS = keyExchanges(next), text(next, "ppk") == "yes", milliseconds(e.Timestamp.Sub(start))
+		r.After, r.PPK, r.MS = keyExchanges(next), text(next, "ppk") == "yes", document.Milliseconds(e.Timestamp.Sub(start))
 		return true
 	})
 	if !ended {

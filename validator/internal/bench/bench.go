@@ -110,7 +110,9 @@ func (p Plan) Run(ctx context.Context, doc *document.Bench) error {
 // measureAll takes every pair once in each repeat, so that a drift of the host falls on all alike. It fails only if there
 // is no server to measure.
 func (p Plan) measureAll(ctx context.Context, pairs []*pair, doc *document.Bench) error {
-	defer headroom.Reserve()()
+	if len(p.Processes) == 0 && p.Count > 1 {
+		defer headroom.Reserve()()
+	}
 	order, random := slices.Clone(pairs), rand.New(rand.NewPCG(p.Seed, 0))
 	answered := len(p.Groups) == 0
 	for range p.Repeats {

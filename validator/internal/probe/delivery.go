@@ -6,6 +6,7 @@ import (
 	"net"
 	"time"
 
+	"pq5g/internal/clock"
 	"pq5g/internal/document"
 	"pq5g/validator/internal/client"
 )
@@ -58,7 +59,7 @@ func splitSegments(ctx context.Context, t *target) finding {
 			if _, err := conn.Write(piece); err != nil {
 				return err
 			}
-			if err := pause(ctx, gap); err != nil {
+			if err := clock.Pause(ctx, gap); err != nil {
 				return err
 			}
 		}

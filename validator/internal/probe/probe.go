@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"pq5g/internal/clock"
 	"pq5g/internal/document"
 	"pq5g/validator/internal/client"
 )
@@ -130,7 +131,7 @@ func (r *run) judge(ctx context.Context, c Case) finding {
 func (r *run) recovers(ctx context.Context) bool {
 	const tries = 3
 	for range tries {
-		if pause(ctx, r.Wait/2) == nil && r.control(ctx) == nil {
+		if clock.Pause(ctx, r.Wait/2) == nil && r.control(ctx) == nil {
 			return true
 		}
 	}

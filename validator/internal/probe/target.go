@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"pq5g/internal/algo"
+	"pq5g/internal/clock"
 	"pq5g/internal/tls13"
 	"pq5g/validator/internal/client"
 )
@@ -32,7 +33,7 @@ type target struct {
 
 // dial keeps to the rate. The connection ends with ctx.
 func (t *target) dial(ctx context.Context) (net.Conn, error) {
-	if err := pause(ctx, time.Until(t.nextDial)); err != nil {
+	if err := clock.Pause(ctx, time.Until(t.nextDial)); err != nil {
 		return nil, err
 	}
 	t.nextDial = time.Now().Add(time.Duration(float64(time.Second) / t.Rate))
@@ -54,14 +55,6 @@ type connection struct {
 func (c *connection) Close() error {
 	c.release()
 	return c.Conn.Close()
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return context.Cause(ctx)
 }
 
 // send opens a connection, writes input and leaves Wait for the answer.
