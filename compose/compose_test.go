@@ -36,7 +36,7 @@ func TestTheImageIsTheRootTree(t *testing.T) {
 	for _, c := range []struct{ what, source, there, here string }{
 		{"packages", tree, `--include=([^\\\n]+)`, `--no-install-recommends \\\n([^\\\n]+)`},
 		{"folders", tree, `mkdir -p (.+)`, `mkdir -p (.+)`},
-		{"PATH", read(t, "harness/internal/engine/own.go"), `ENV PATH=([^"]+)`, `ENV PATH=(.+)`},
+		{"PATH", read(t, "harness/internal/blueprint/blueprint.go"), `SearchPath = "([^"]+)`, `ENV PATH=(.+)`},
 		{"release", tree, `(\w+) out "\$@"`, `BASE=debian:(\w+)`},
 		{"Go", module, `(?m)^go (\d+\.\d+)`, `GO=golang:([\d.]+)`},
 		{"commit's variable", makefile, `(?s)\A.*?-X (\S+)=`, `-X (\S+)=`},

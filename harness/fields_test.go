@@ -39,6 +39,7 @@ show: [call/x]
 steps:
   - {kind: tunnels, establish: 1, full_count: 2, where: [ike=plain]}
   - {kind: call, count: 1, gnbs: 1, procedures: [register], rate: 1, hold_seconds: 1}
+  - {kind: call, name: soak, procedures: [register, session, hold], hold_seconds: 9, rekey_seconds: 1}
   - {kind: validate, min_grade: A}
   - {kind: probe, mutations: 1}
   - {kind: bench, clients: 1}
