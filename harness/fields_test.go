@@ -84,10 +84,15 @@ type documents struct {
 	Experiment *spec.Experiment `json:"experiment"`
 }
 
-// load asks no cluster, as Load would.
+// load is Load with a cluster that has one function.
 func load(topology, experiment spec.File) (d documents, p *Plan, err error) {
 	if d.Topology, err = topology.Topology(); err != nil {
 		return d, nil, err
+	}
+	if d.Topology.Core.Undiscovered() {
+		if err := d.Topology.Core.SetFound([]spec.Endpoint{{Name: "udm", Address: "192.0.2.13:8000"}}); err != nil {
+			return d, nil, err
+		}
 	}
 	if d.Experiment, err = experiment.Experiment(d.Topology); err != nil {
 		return d, nil, err
