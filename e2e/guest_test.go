@@ -48,6 +48,7 @@ func TestGuestRunsTheDefaultExperiment(t *testing.T) {
 }
 
 func TestGuestKernelPaths(t *testing.T) {
+	testenv.Full(t)
 	u := newGuestUser(t)
 	u.pq5g(0, append([]string{"up", "qore-ipsec", "--runtime=guest", "--set=ues.count=2"}, shapedN2()...)...)
 	r := u.latest()
