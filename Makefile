@@ -104,8 +104,8 @@ BENCH = $(GOTEST) -run '^$$' -timeout 2h -bench
 bench: build
 	bin/pq5g setup
 	go test -run '^$$' -bench ^BenchmarkHandshakes -benchtime 1x ./e2e
-	$(BENCH) Authentication -benchtime 9x ./harness/internal/free5gc
-	$(BENCH) 'DefaultExperiment|ComposeReady' -benchtime 5x ./e2e
+	$(BENCH) Authentication -benchtime 5x ./harness/internal/free5gc
+	$(BENCH) 'DefaultExperiment|ComposeReady' -benchtime 3x ./e2e
 	$(BENCH) 'Scale|TenTimes|Throughput' -benchtime 3x -p 1 ./e2e ./bpf
 	$(BENCH) 'ThirtyLabs|HundredThousandUEs|Validate|Compare|Discover|StartUp' -benchtime 1x ./e2e
 	go test -run '^$$' -bench RunList ./harness/internal/console
