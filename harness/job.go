@@ -82,10 +82,7 @@ func LoadContext(ctx context.Context, o Options) (*Job, error) {
 	if j.options.Experiment = e; o.Resume {
 		j.options.Resume = o.From
 	}
-	conditions, repeats := e.Conditions(), cmp.Or(o.Repeats, e.Repeats)
-	if o.Full {
-		repeats = cmp.Or(o.Repeats, e.FullRepeats, e.Repeats)
-	}
+	conditions := e.Conditions()
 	topologies, err := in.topologies(conditions)
 	if err != nil {
 		return nil, err
@@ -100,7 +97,7 @@ func LoadContext(ctx context.Context, o Options) (*Job, error) {
 	if o.Full {
 		e.Enlarge()
 	}
-	e.Repeats = repeats
+	e.Repeats = cmp.Or(o.Repeats, e.Repeats)
 	if o.Resume && !e.IsStudy() {
 		return nil, fault.BadInputf("%s is a single run, which cannot be resumed; repeat it with --from", o.From)
 	}

@@ -26,8 +26,9 @@ func Serve(ctx context.Context, o ServeOptions) error {
 	if err != nil {
 		return err
 	}
-	if _, err := os.Stat(callersKubeconfig()); err == nil { // sudo gives another home
-		_ = os.Setenv("KUBECONFIG", callersKubeconfig())
+	kubeconfig := callersKubeconfig()
+	if _, err := os.Stat(kubeconfig); err == nil { // sudo gives another home
+		_ = os.Setenv("KUBECONFIG", kubeconfig)
 	}
 	return console.Serve(ctx, console.Options{
 		Listen: o.Listen, Results: o.Results, TokenFile: o.TokenFile, AllowHosts: o.AllowHosts, Algorithms: o.Algorithms, Out: o.Out, Log: o.Log,

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -163,7 +162,7 @@ func (r *Running) SetFound(found []Endpoint) error {
 	}
 	c := &checker{src: src}
 	checkEndpoints(c, "core.kubernetes.found", r.Kubernetes.Found)
-	return errors.Join(c.faults...)
+	return c.err()
 }
 
 func checkEndpoints(c *checker, key string, all []Endpoint) {
