@@ -39,7 +39,7 @@ const MaxGNBs = 256
 
 // Paced reports whether the UEs begin it one by one, at the rate offered. The others happen to all of them at once.
 func (p Procedure) Paced() bool {
-	return p != Reset && p != Hold && p != AwaitDeregistration && p != AwaitRestart
+	return p != Reset && !p.Lasts() && p != AwaitDeregistration && p != AwaitRestart
 }
 
 // DefaultProcedures are a plain call.
