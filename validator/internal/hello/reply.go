@@ -2,7 +2,6 @@ package hello
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/crypto/cryptobyte"
 
 	"pq5g/internal/tls13"
+	"pq5g/validator/internal/serverhello"
 )
 
 // maxReplySize bounds what is read of a server.
@@ -110,35 +110,13 @@ func (m *messages) readRecord() error {
 }
 
 func (r *Reply) parseServerHello(s cryptobyte.String) bool {
-	var random []byte
-	var compression uint8
-	var sessionID, extensions cryptobyte.String
-	if !s.ReadUint16(&r.Version) || !s.ReadBytes(&random, randomSize) || !s.ReadUint8LengthPrefixed(&sessionID) ||
-		!s.ReadUint16(&r.Suite) || !s.ReadUint8(&compression) || !s.Empty() && !s.ReadUint16LengthPrefixed(&extensions) {
+	m, ok := serverhello.Parse(s)
+	if !ok || m.Has(keyShareExtension) && !m.Retry && !m.AfterGroup.ReadUint16LengthPrefixed((*cryptobyte.String)(&r.Share)) {
 		return false
 	}
-	r.Retry = [randomSize]byte(random) == sha256.Sum256([]byte("HelloRetryRequest"))
-	r.Compressed, r.SignalsDowngrade = compression != 0, bytes.HasPrefix(random[randomSize-8:], []byte("DOWNGRD"))
-	for ok := true; !extensions.Empty(); {
-		var kind uint16
-		var data cryptobyte.String
-		if !extensions.ReadUint16(&kind) || !extensions.ReadUint16LengthPrefixed(&data) {
-			return false
-		}
-		switch kind {
-		case versionsExtension:
-			ok = data.ReadUint16(&r.Version)
-		case keyShareExtension:
-			ok = data.ReadUint16(&r.Group) && (r.Retry || data.ReadUint16LengthPrefixed((*cryptobyte.String)(&r.Share)))
-		case renegotiationExtension:
-			r.SecureRenegotiation = true
-		case extendedMasterSecret:
-			r.ExtendedMasterSecret = true
-		}
-		if !ok {
-			return false
-		}
-	}
+	r.Version, r.Suite, r.Retry, r.Group = m.Version, m.Suite, m.Retry, m.Group
+	r.Compressed, r.SignalsDowngrade = m.Compression != 0, bytes.HasPrefix(m.Random[randomSize-8:], []byte("DOWNGRD"))
+	r.SecureRenegotiation, r.ExtendedMasterSecret = m.Has(renegotiationExtension), m.Has(extendedMasterSecret)
 	return r.Version >= SSL30 && r.Version <= tls.VersionTLS13
 }
 

@@ -3,7 +3,6 @@ package probe
 import (
 	"bufio"
 	"bytes"
-	"crypto/sha256"
 	"crypto/tls"
 	"encoding/binary"
 	"errors"
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/crypto/cryptobyte"
 
 	"pq5g/internal/tls13"
+	"pq5g/validator/internal/serverhello"
 )
 
 // reaction is the kind of an answer.
@@ -34,7 +34,7 @@ const (
 type answer struct {
 	reaction reaction
 	alert    tls13.Alert
-	hello    serverHello
+	hello    serverhello.Message
 	detail   string // replaces the usual description
 }
 
@@ -49,9 +49,9 @@ func (a answer) String() string {
 	case a.reaction == alerted:
 		return "alert " + a.alert.String()
 	case a.reaction == retried:
-		return fmt.Sprintf("HelloRetryRequest for the group %#04x", a.hello.group)
+		return fmt.Sprintf("HelloRetryRequest for the group %#04x", a.hello.Group)
 	}
-	return fmt.Sprintf("ServerHello for %s with %s", tls.VersionName(a.hello.version), tls.CipherSuiteName(a.hello.suite))
+	return fmt.Sprintf("ServerHello for %s with %s", tls.VersionName(a.hello.Version), tls.CipherSuiteName(a.hello.Suite))
 }
 
 func notHeard(err error) answer { return answer{reaction: unheard, detail: err.Error()} }
@@ -66,52 +66,6 @@ func interrupted(err error) *answer {
 		return &answer{reaction: silent}
 	}
 	return &answer{reaction: closed}
-}
-
-// serverHello is one of any version, or a HelloRetryRequest.
-type serverHello struct {
-	version     uint16 // from supported_versions, where that is there
-	random      []byte
-	suite       uint16
-	compression uint8
-	group       uint16
-	extensions  map[uint16][]byte
-}
-
-func (h serverHello) has(id uint16) bool {
-	_, ok := h.extensions[id]
-	return ok
-}
-
-func parseServerHello(s cryptobyte.String) (h serverHello, ok bool) {
-	var sessionID, block cryptobyte.String
-	if !s.ReadUint16(&h.version) || !s.ReadBytes(&h.random, randomSize) || !s.ReadUint8LengthPrefixed(&sessionID) ||
-		!s.ReadUint16(&h.suite) || !s.ReadUint8(&h.compression) || !s.Empty() && !s.ReadUint16LengthPrefixed(&block) {
-		return h, false
-	}
-	extensions, ok := parseExtensions(block)
-	h.extensions = map[uint16][]byte{}
-	for _, e := range extensions {
-		h.extensions[e.id] = e.data
-		switch data := cryptobyte.String(e.data); e.id {
-		case versionsExtension:
-			ok = ok && data.ReadUint16(&h.version)
-		case keyShareExtension:
-			ok = ok && data.ReadUint16(&h.group)
-		}
-	}
-	return h, ok && s.Empty()
-}
-
-func parseExtensions(block cryptobyte.String) (list []extension, ok bool) {
-	for !block.Empty() {
-		var e extension
-		if !block.ReadUint16(&e.id) || !block.ReadUint16LengthPrefixed((*cryptobyte.String)(&e.data)) {
-			return nil, false
-		}
-		list = append(list, e)
-	}
-	return list, true
 }
 
 // maxRead bounds what is read of one connection.
@@ -205,11 +159,11 @@ func (s *stream) hello() answer {
 	if instead != nil {
 		return *instead
 	}
-	h, ok := parseServerHello(body)
-	if kind != serverHelloType || !ok {
+	h, ok := serverhello.Parse(body)
+	if kind != serverHelloType || !ok || h.Trailing {
 		return *garbage("a handshake message of type %d that is no ServerHello", kind)
 	}
-	if retry := sha256.Sum256([]byte("HelloRetryRequest")); bytes.Equal(h.random, retry[:]) {
+	if h.Retry {
 		return answer{reaction: retried, hello: h}
 	}
 	return answer{reaction: proceeded, hello: h}
@@ -220,7 +174,7 @@ func (s *stream) hello() answer {
 func (s *stream) flight() (answer, map[byte][]byte) {
 	a := s.hello()
 	messages := map[byte][]byte{}
-	for a.reaction == proceeded && a.hello.version < tls13Version {
+	for a.reaction == proceeded && a.hello.Version < tls13Version {
 		kind, body, instead := s.next()
 		if instead != nil && instead.reaction == alerted {
 			return *instead, nil

@@ -125,16 +125,27 @@ func (r *reading) readExtension(e extension) bool {
 // overlooked names the defect that a server overlooked in answering with a hello, or is "".
 func (r reading) overlooked(a answer, spoken []*algo.Group) string {
 	switch {
-	case r.defect != "" || a.hello.version != tls13Version:
+	case r.defect != "" || a.hello.Version != tls13Version:
 		return r.defect
 	case r.defect13 != "":
 		return r.defect13
 	}
-	i := slices.IndexFunc(spoken, func(g *algo.Group) bool { return g.ID == a.hello.group })
-	if share := r.shares[a.hello.group]; i >= 0 && share != nil && a.reaction == proceeded {
+	i := slices.IndexFunc(spoken, func(g *algo.Group) bool { return g.ID == a.hello.Group })
+	if share := r.shares[a.hello.Group]; i >= 0 && share != nil && a.reaction == proceeded {
 		if _, _, err := spoken[i].Encapsulate(share); err != nil {
 			return fmt.Sprintf("a bad key share (RFC 8446 6): %v", err)
 		}
 	}
 	return ""
+}
+
+func parseExtensions(block cryptobyte.String) (list []extension, ok bool) {
+	for !block.Empty() {
+		var e extension
+		if !block.ReadUint16(&e.id) || !block.ReadUint16LengthPrefixed((*cryptobyte.String)(&e.data)) {
+			return nil, false
+		}
+		list = append(list, e)
+	}
+	return list, true
 }

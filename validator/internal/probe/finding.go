@@ -73,10 +73,10 @@ func progress(a answer, want reaction, group uint16) finding {
 	switch {
 	case a.reaction == unheard || a.reaction == silent:
 		return found(document.Inconclusive, "%s", a)
-	case a.reaction != want || a.hello.version != tls13Version:
+	case a.reaction != want || a.hello.Version != tls13Version:
 		return found(document.Fail, "%s", a)
-	case a.hello.group != group:
-		return found(document.Fail, "the server chose the group %#04x, not %#04x", a.hello.group, group)
+	case a.hello.Group != group:
+		return found(document.Fail, "the server chose the group %#04x, not %#04x", a.hello.Group, group)
 	}
 	return found(document.Pass, "%s", a)
 }

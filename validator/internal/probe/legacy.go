@@ -60,7 +60,7 @@ func oldVersion(version uint16) func(context.Context, *target) finding {
 	return func(ctx context.Context, t *target) finding {
 		a := t.ask(ctx, t.legacyHello(version, legacySuites()).record())
 		switch {
-		case a.reaction == proceeded && a.hello.version > version:
+		case a.reaction == proceeded && a.hello.Version > version:
 			return found(document.Fail, "%s, which was not offered", a)
 		case a.reaction == alerted && a.alert != tls13.ProtocolVersion:
 			return found(document.Pass, "%s, where RFC 8446 names protocol_version", a)
@@ -87,8 +87,8 @@ func compression(ctx context.Context, t *target) finding {
 	legacy := refusal(a)
 	if a.reaction == proceeded {
 		legacy = found(document.Pass, "no compression chosen")
-		if a.hello.compression != 0 {
-			legacy = found(document.Fail, "the server chose the compression method %d", a.hello.compression)
+		if a.hello.Compression != 0 {
+			legacy = found(document.Fail, "the server chose the compression method %d", a.hello.Compression)
 		}
 	}
 	if legacy = legacy.of("up to TLS 1.2"); len(t.groups) == 0 {
@@ -105,7 +105,7 @@ func renegotiation(ctx context.Context, t *target) finding {
 	switch {
 	case a.reaction != proceeded:
 		return refusal(a).of("a hello for TLS 1.2")
-	case !a.hello.has(renegotiationExtension):
+	case !a.hello.Has(renegotiationExtension):
 		return found(document.Fail, "%s, without renegotiation_info", a)
 	}
 	return t.legacyRenegotiation(ctx).of("a client without renegotiation_info")
@@ -116,7 +116,7 @@ func (t *target) legacyRenegotiation(ctx context.Context) finding {
 	h := secure
 	h.extensions = slices.DeleteFunc(slices.Clone(h.extensions), func(e extension) bool { return e.id == renegotiationExtension })
 	switch a := t.ask(ctx, h.record()); {
-	case a.reaction == proceeded && a.hello.version == tls12:
+	case a.reaction == proceeded && a.hello.Version == tls12:
 	case (a.reaction == alerted || a.reaction == closed) && t.ask(ctx, secure.record()).reaction == proceeded:
 		return found(document.Pass, "refused at once, %s", a)
 	default:

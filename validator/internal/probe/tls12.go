@@ -19,6 +19,7 @@ import (
 
 	"pq5g/internal/algo"
 	"pq5g/internal/pki"
+	"pq5g/validator/internal/serverhello"
 )
 
 // This is as much of a TLS 1.2 client (RFC 5246) as it takes to ask for a renegotiation without RFC 5746, which
@@ -84,7 +85,7 @@ func (s *legacySession) answerServer() ([]byte, error) {
 	exchange := cryptobyte.String(messages[serverKeyExchangeType])
 	var id uint16
 	var point cryptobyte.String
-	if !slices.Contains(gcmSuites(), a.hello.suite) || !exchange.Skip(1) || !exchange.ReadUint16(&id) ||
+	if !slices.Contains(gcmSuites(), a.hello.Suite) || !exchange.Skip(1) || !exchange.ReadUint16(&id) ||
 		!exchange.ReadUint8LengthPrefixed(&point) || algo.GroupByID(id) == nil || algo.GroupByID(id).PostQuantum() {
 		return nil, fmt.Errorf("no usable key exchange after: %s", a)
 	}
@@ -93,7 +94,7 @@ func (s *legacySession) answerServer() ([]byte, error) {
 		return nil, err
 	}
 	keySize := 16
-	if s.hash = sha256.New; slices.Contains(gcmSuites()[2:], a.hello.suite) {
+	if s.hash = sha256.New; slices.Contains(gcmSuites()[2:], a.hello.Suite) {
 		s.hash, keySize = sha512.New384, 32
 	}
 	s.transcript = slices.Concat(s.hello.message(), s.in.transcript)
@@ -140,13 +141,13 @@ func (s *legacySession) digest() []byte {
 }
 
 // deriveKeys follows ClientKeyExchange (RFC 5246 6.3 and 8.1, RFC 7627).
-func (s *legacySession) deriveKeys(secret []byte, server serverHello, keySize int) (err error) {
-	if server.has(extendedSecretExtension) {
+func (s *legacySession) deriveKeys(secret []byte, server serverhello.Message, keySize int) (err error) {
+	if server.Has(extendedSecretExtension) {
 		s.master = s.prf(secret, "extended master secret", s.digest(), masterSecretSize)
 	} else {
-		s.master = s.prf(secret, "master secret", slices.Concat(s.hello.random, server.random), masterSecretSize)
+		s.master = s.prf(secret, "master secret", slices.Concat(s.hello.random, server.Random), masterSecretSize)
 	}
-	block := s.prf(s.master, "key expansion", slices.Concat(server.random, s.hello.random), 2*(keySize+saltSize))
+	block := s.prf(s.master, "key expansion", slices.Concat(server.Random, s.hello.random), 2*(keySize+saltSize))
 	keys, salts := block[:2*keySize], block[2*keySize:]
 	if s.out, err = newGCMRecords(keys[:keySize], salts[:saltSize]); err != nil {
 		return err
