@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"pq5g/internal/algo"
 	"pq5g/internal/fault"
@@ -62,17 +63,23 @@ func (a *arguments) count(field string, n, most int) {
 	}
 }
 
-func (a *arguments) matching(field, value string, pattern *regexp.Regexp, want string) string {
-	if !pattern.MatchString(value) {
+func (a *arguments) matching(field, value string, valid func(string) bool, want string) string {
+	if !valid(value) {
 		a.failf(field, "want %s, not %.80q", want, value)
 	}
 	return value
 }
 
+// matcher compiles its pattern at the first use. Those with large counts would cost every process of a lab over 1 MB.
+func matcher(pattern string) func(string) bool {
+	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+	return func(text string) bool { return compiled().MatchString(text) }
+}
+
 var (
-	validTarget = regexp.MustCompile(`^(https?://[A-Za-z0-9_\[][A-Za-z0-9_.:\[\]-]{0,260}(/[!-~]{0,200})?|([A-Za-z0-9_][A-Za-z0-9_.-]{0,252}|\[[0-9A-Fa-f:.]{2,45}\]):[0-9]{1,5})$`)
-	validName   = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}$`)
-	validValue  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.,+-]{0,255}$`)
+	validTarget = matcher(`^(https?://[A-Za-z0-9_\[][A-Za-z0-9_.:\[\]-]{0,260}(/[!-~]{0,200})?|([A-Za-z0-9_][A-Za-z0-9_.-]{0,252}|\[[0-9A-Fa-f:.]{2,45}\]):[0-9]{1,5})$`)
+	validName   = matcher(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}$`)
+	validValue  = matcher(`^[A-Za-z0-9][A-Za-z0-9_.,+-]{0,255}$`)
 )
 
 func (a *arguments) target(field, value string) {

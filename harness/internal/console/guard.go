@@ -12,7 +12,6 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -39,8 +38,8 @@ type guard struct {
 }
 
 var (
-	validToken = regexp.MustCompile(`^[A-Za-z0-9._~+/=-]{16,512}$`)
-	validHost  = regexp.MustCompile(`^[a-z0-9_]([a-z0-9_.-]{0,252})$`)
+	validToken = matcher(`^[A-Za-z0-9._~+/=-]{16,512}$`)
+	validHost  = matcher(`^[a-z0-9_]([a-z0-9_.-]{0,252})$`)
 )
 
 func readToken(file string) (string, error) {
@@ -54,7 +53,7 @@ func readToken(file string) (string, error) {
 		return "", err
 	}
 	token := strings.TrimSpace(string(data))
-	if !validToken.MatchString(token) {
+	if !validToken(token) {
 		return "", fmt.Errorf("%s should hold one token of 16 to 512 letters, digits and ._~+/=-", file)
 	}
 	return token, nil
@@ -64,7 +63,7 @@ func newGuard(token string, allowHosts []string, onLoopback bool) (*guard, error
 	g := &guard{operator: token, viewer: derive(token, "viewer"), secret: rand.Text(), hosts: []string{"localhost"}, onLoopback: onLoopback}
 	for _, given := range allowHosts {
 		name := hostName(given)
-		if _, err := netip.ParseAddr(name); err != nil && !validHost.MatchString(name) || strings.Contains(given, "/") {
+		if _, err := netip.ParseAddr(name); err != nil && !validHost(name) || strings.Contains(given, "/") {
 			return nil, fault.BadInputf("--allow-host: want a host's name, such as console.example, not %q", given)
 		}
 		g.hosts = append(g.hosts, name)
