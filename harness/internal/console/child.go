@@ -35,7 +35,8 @@ func (c *capped) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// runChild runs pq5g, and passes each line of its standard error to say, and an empty one at its start and at each tick.
+// runChild runs pq5g, and passes each line of its standard error to say, and an empty one at its start. For a job that
+// starts a lab it also passes one at each tick, since the lab appears without a word.
 // Unless there is an error, there is an exit code.
 func runChild(ctx context.Context, program string, t task, say func(pid int, line string)) (output []byte, code *int, err error) {
 	// The child hears of the console's death through the thread that started it, so that must not end sooner.
@@ -43,8 +44,9 @@ func runChild(ctx context.Context, program string, t task, say func(pid int, lin
 	defer runtime.UnlockOSThread()
 	var stdout capped
 	cmd := exec.CommandContext(ctx, program, t.args...)
+	var ticks <-chan time.Time
 	if cmd.WaitDelay, cmd.Stdout = patience, &stdout; t.startsLab {
-		cmd.WaitDelay = labPatience
+		cmd.WaitDelay, ticks = labPatience, time.Tick(tick)
 	}
 
 	var feeding sync.WaitGroup
@@ -71,7 +73,7 @@ func runChild(ctx context.Context, program string, t task, say func(pid int, lin
 	if err != nil {
 		return nil, nil, err
 	}
-	lines, ticks := make(chan string), time.Tick(tick)
+	lines := make(chan string)
 	feeding.Go(func() { readLines(stderr, lines) })
 	for line, more := "", true; more; {
 		say(cmd.Process.Pid, line)

@@ -68,7 +68,7 @@ type task struct {
 	// lab is the one that it works in.
 	lab                Lab
 	startsLab, endsLab bool
-	// heard gets each line of the log, and an empty one at each tick. ended gets the output. Both may add to the job, and may be nil.
+	// heard gets the lines of runChild. ended gets the output. Both may add to the job, and may be nil.
 	heard func(j *Job, pid int, line string)
 	ended func(j *Job, output []byte)
 }
