@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/compose-spec/compose-go/v2/loader"
 	"github.com/compose-spec/compose-go/v2/types"
@@ -36,7 +35,7 @@ func processes(p *Plan, e *spec.Experiment) []plan.Process {
 		}
 	}
 	for i := range all {
-		all[i] = all[i].With(document.Backends{SCTP: "user", ESP: "xfrm", Wire: "ebpf"}).Stretched(func(d time.Duration) time.Duration { return 10 * d })
+		all[i] = all[i].With(document.Backends{SCTP: "user", ESP: "xfrm", Wire: "ebpf"}).Stretched(plan.EmulatedLimit)
 	}
 	return all
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"pq5g/harness/internal/host"
 	"pq5g/harness/internal/plan"
@@ -216,7 +215,7 @@ func (r StepRequest) task(c *console) (task, error) {
 	}
 	process := p.Commands(step)[0].With(m.Backends)
 	if m.SoftwareEmulation {
-		process = process.Stretched(func(d time.Duration) time.Duration { return plan.EmulationSlowdown * d })
+		process = process.Stretched(plan.EmulatedLimit)
 	}
 	return task{title: title, args: append([]string{"exec", "--lab=" + l.Name, process.Node, "--"}, process.Argv...), lab: l}, nil
 }

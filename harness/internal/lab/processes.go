@@ -236,7 +236,7 @@ func (l *lab) badEnds(stopped []*running) (faults []string) {
 // patience stretches a time limit for an emulated processor.
 func (l *lab) patience(d time.Duration) time.Duration {
 	if l.runtime.Emulated {
-		return plan.EmulationSlowdown * d
+		return plan.EmulatedLimit(d)
 	}
 	return d
 }

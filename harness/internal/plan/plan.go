@@ -96,8 +96,8 @@ func (p Process) With(b document.Backends) Process {
 	return p
 }
 
-// EmulationSlowdown multiplies the time limits where the processor is emulated in software.
-const EmulationSlowdown = 10
+// EmulatedLimit is what a time limit becomes where the processor is emulated in software.
+func EmulatedLimit(d time.Duration) time.Duration { return 10 * d }
 
 // Stretched returns one of pq5g's own commands with its time limits changed.
 func (p Process) Stretched(stretch func(time.Duration) time.Duration) Process {

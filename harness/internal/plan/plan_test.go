@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"pq5g/harness/internal/spec"
 )
@@ -91,7 +90,7 @@ func TestQORECertificatesAreAsThePaperFoundThem(t *testing.T) {
 
 func TestOnlyTimeLimitsAreStretched(t *testing.T) {
 	probe := planOf(t, "pq-strict", 1).Commands(spec.Step{Kind: spec.Probe, Target: "udm"})[0]
-	got := probe.Stretched(func(d time.Duration) time.Duration { return 10 * d }).Line()
+	got := probe.Stretched(EmulatedLimit).Line()
 	if want := strings.NewReplacer("--wait 10s", "--wait 100s", "--timeout 60s", "--timeout 600s").Replace(probe.Line()); got != want || got == probe.Line() {
 		t.Errorf("got %s from %s", got, probe.Line())
 	}
