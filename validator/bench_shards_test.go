@@ -55,3 +55,21 @@ func TestMergedFiguresComeFromAllSamples(t *testing.T) {
 		}
 	}
 }
+
+func TestAShardThatMeasuredNothingIsLost(t *testing.T) {
+	sharded, err := ShardBench("localhost:1", BenchOptions{ClientOptions: ClientOptions{Timeout: time.Second}, Mode: Pool, Groups: []string{"X25519"}}, 3)
+	if err != nil {
+		t.Fatal(err)
+	}
+	idle := document.Bench{Workers: 4}
+	busy := document.Bench{Workers: 4, Results: []document.BenchResult{{Group: "X25519", OK: 1, Samples: []document.Handshake{{HandshakeMS: 1}}}}}
+	// The first gave no document at all.
+	fleet := &document.Fleet{Shards: []document.Shard{{Lost: true}, {}, {}}, Stages: []document.Stage{{Name: "X25519", Seconds: 1}}}
+	doc, err := sharded.Merge([]document.Bench{idle, busy}, fleet)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff([]document.Shard{{Lost: true}, {Lost: true}, {}}, doc.Fleet.Shards); diff != "" || doc.Workers != 4 || doc.Results[0].OK != 1 {
+		t.Errorf("%d workers, %+v\n%s", doc.Workers, doc.Results, diff)
+	}
+}

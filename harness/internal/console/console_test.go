@@ -201,3 +201,19 @@ func TestBadOptions(t *testing.T) {
 		}
 	}
 }
+
+func TestAClassLeavesStreamsForItsTeacher(t *testing.T) {
+	teacher := serve(t)
+	fill := func(c client, streams int, refusal string) {
+		for i := range streams {
+			response := c.open("GET", apiRoot+"/events", "")
+			t.Cleanup(func() { response.Body.Close() })
+			if response.StatusCode != http.StatusOK {
+				t.Fatalf("stream %d: %s", i+1, response.Status)
+			}
+		}
+		c.call("GET", "/events", "").refused(http.StatusTooManyRequests, refusal)
+	}
+	fill(teacher.as(teacher.console.guard.viewer), maxStreams-operatorStreams, "190 streams are open, which is the limit for those who watch")
+	fill(teacher, operatorStreams, "200 streams are open")
+}
