@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"os/exec"
-	"regexp"
-	"syscall"
 	"testing"
 	"time"
 
@@ -85,13 +83,7 @@ func BenchmarkHundredThousandUEs(b *testing.B) {
 // BenchmarkTenTimesHandshakes measures pq5g bench, which keeps each handshake's times, against the reference server.
 func BenchmarkTenTimesHandshakes(b *testing.B) {
 	c := tlstest.NewCredentials(b, "ML-DSA-65")
-	server := start(b, exec.Command(built(b, "pq5g"), "emulate", "tls-server", "--quiet", "--listen", "127.0.0.1:0", "--cert", c.Cert, "--key", c.Key))
-	b.Cleanup(func() {
-		check(b, server.cmd.Process.Signal(syscall.SIGTERM))
-		server.exits(0)
-	})
-	server.await("msg=ready")
-	address := regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(server.stderr.String())
+	address, _ := startReferenceServer(b, c)
 	growth.Compare(b, 2000, func(count int) growth.Cost {
 		var out bytes.Buffer
 		cmd := exec.Command(built(b, "pq5g"), "bench", "--ca", c.CA, "--group", "X25519MLKEM768", "--count", fmt.Sprint(count), "--format", "json", address)

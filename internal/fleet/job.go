@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"pq5g/internal/clock"
 	"pq5g/internal/document"
 	"pq5g/internal/fault"
 	"pq5g/internal/kube"
@@ -155,10 +156,8 @@ func (j *job) awaitPods(ctx context.Context) ([]document.Shard, error) {
 		if time.Now().After(deadline) {
 			return nil, fmt.Errorf("only %d of %d shards started within %s, so no load was sent: %s", running, j.shards, j.StartTimeout, cmp.Or(holdUp, "the Job has too few pods"))
 		}
-		select {
-		case <-time.After(poll):
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
+		if err := clock.Pause(ctx, poll); err != nil {
+			return nil, err
 		}
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"pq5g/harness/internal/containers"
 	"pq5g/harness/internal/engine"
 	"pq5g/harness/internal/registry"
+	"pq5g/internal/clock"
 	"pq5g/internal/fault"
 	"pq5g/internal/kube"
 	"pq5g/internal/release"
@@ -144,10 +145,8 @@ func awaitPods(ctx context.Context, client *kube.Client, namespace string) (map[
 		} else if time.Now().After(deadline) {
 			return nil, fmt.Errorf("the pods did not start in time; the lab needs a default StorageClass, and room for all on one node: %s", waiting)
 		}
-		select {
-		case <-time.After(500 * time.Millisecond):
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
+		if err := clock.Pause(ctx, 500*time.Millisecond); err != nil {
+			return nil, err
 		}
 	}
 }
