@@ -14,13 +14,8 @@ import (
 
 	"pq5g/internal/fault"
 	"pq5g/internal/nodeconfig"
+	"pq5g/internal/ports"
 	"pq5g/internal/subscribers"
-)
-
-const (
-	portNGAP = 38412
-	portE2   = 36421
-	portEcho = 7
 )
 
 func (f *gnbFlags) network(n *nodeconfig.Network) error {
@@ -89,7 +84,7 @@ func (f *gnbFlags) call(ctx context.Context, node *nodeconfig.Node) error {
 	); err != nil {
 		return err
 	}
-	if err := cmp.Or(f.endpoint(ctx, "amf", f.amf, portNGAP, &g.AMF), f.traffic(ctx, &g.Echo, &g.Packets, &g.PacketSize)); err != nil {
+	if err := cmp.Or(f.endpoint(ctx, "amf", f.amf, ports.NGAP, &g.AMF), f.traffic(ctx, &g.Echo, &g.Packets, &g.PacketSize)); err != nil {
 		return err
 	}
 	if f.elsewhere {
@@ -105,7 +100,7 @@ func (f *gnbFlags) call(ctx context.Context, node *nodeconfig.Node) error {
 		return nil
 	}
 	node.E2 = cmp.Or(node.E2, new(nodeconfig.E2))
-	if err := f.endpoint(ctx, "ric", f.ric, portE2, &node.E2.RIC); err != nil {
+	if err := f.endpoint(ctx, "ric", f.ric, ports.E2APCommon, &node.E2.RIC); err != nil {
 		return err
 	}
 	return routeSource(node.E2.RIC, &node.E2.Local)
@@ -232,7 +227,7 @@ func (f *gnbFlags) steps(g *nodeconfig.GNB) error {
 
 func (f *gnbFlags) traffic(ctx context.Context, echo *netip.AddrPort, packets, size *int) error {
 	had := echo.IsValid()
-	if err := f.endpoint(ctx, "echo", f.echo, portEcho, echo); err != nil {
+	if err := f.endpoint(ctx, "echo", f.echo, ports.Echo, echo); err != nil {
 		return err
 	}
 	if !echo.IsValid() && f.packets != 0 {

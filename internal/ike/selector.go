@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+
+	"pq5g/internal/ports"
 )
 
 // The IP protocols that a Selector tells apart.
@@ -33,9 +35,9 @@ type Interface struct {
 // Interfaces returns N2, N3 and N4.
 func Interfaces() []Interface {
 	return []Interface{
-		{"n2", "NGAP", ProtocolSCTP, 38412, "ng-control", false},
-		{"n3", "GTP-U", ProtocolUDP, 2152, "gtp-user", true},
-		{"n4", "PFCP", ProtocolUDP, 8805, "pfcp", true},
+		{"n2", "NGAP", ProtocolSCTP, ports.NGAP, "ng-control", false},
+		{"n3", "GTP-U", ProtocolUDP, ports.GTPU, "gtp-user", true},
+		{"n4", "PFCP", ProtocolUDP, ports.PFCP, "pfcp", true},
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"pq5g/internal/document"
 	"pq5g/internal/ike"
+	"pq5g/internal/ports"
 )
 
 // Class is a field of document.Packets. The eBPF program uses the same numbers.
@@ -89,9 +90,6 @@ const (
 	protocolESP         = 50
 	protocolDestination = 60
 	protocolSCTP        = 132
-
-	portGTPU = 2152
-	portPFCP = 8805
 
 	maxExtensionHeaders = 6
 
@@ -253,9 +251,9 @@ func (p *Packet) udp(b []byte) {
 		return
 	}
 	switch data := b[UDPHeaderSize:]; {
-	case usesPort(b, portGTPU):
+	case usesPort(b, ports.GTPU):
 		p.counted(GTPU, ServiceGTPU)
-	case usesPort(b, portPFCP):
+	case usesPort(b, ports.PFCP):
 		p.counted(PFCP, ServicePFCP)
 	case usesPort(b, ike.PortNATT) && len(data) < 4: // a NAT keepalive (RFC 3948 2.3)
 	case usesPort(b, ike.PortNATT) && u32(data) != 0:

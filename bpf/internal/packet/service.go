@@ -6,6 +6,7 @@ import (
 
 	"pq5g/internal/document"
 	"pq5g/internal/fault"
+	"pq5g/internal/ports"
 )
 
 // Service is a field of document.Traffic. The eBPF programs use the same numbers.
@@ -84,10 +85,6 @@ func ParsePorts(list []string) (*Ports, error) {
 }
 
 const (
-	portNGAP    = 38412
-	portE2AP    = 37464 // IANA's
-	portE2APOld = 36421 // in wide use
-
 	payloadNGAP    = 60
 	payloadE2First = 70 // E2-CP, E2-UP and E2-DU
 	payloadE2Last  = 72
@@ -103,9 +100,9 @@ func sctpService(b []byte) Service {
 	switch {
 	case len(b) < sctpHeaderSize:
 		return NoService
-	case usesPort(b, portNGAP):
+	case usesPort(b, ports.NGAP):
 		return ServiceNGAP
-	case usesPort(b, portE2AP), usesPort(b, portE2APOld):
+	case usesPort(b, ports.E2AP), usesPort(b, ports.E2APCommon):
 		return ServiceE2AP
 	}
 	b = b[sctpHeaderSize:]

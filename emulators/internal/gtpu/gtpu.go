@@ -12,11 +12,12 @@ import (
 
 	"pq5g/emulators/internal/sockbuf"
 	"pq5g/internal/fault"
+	"pq5g/internal/ports"
 )
 
 const (
 	// Port is GTP-U's UDP port.
-	Port = 2152
+	Port = ports.GTPU
 	// HeaderLength is what GTP-U adds to each packet that is sent.
 	HeaderLength = 16
 	// MaxPayload is the largest packet that fits in one UDP datagram over IPv4.

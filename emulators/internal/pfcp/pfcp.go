@@ -13,11 +13,12 @@ import (
 
 	"pq5g/emulators/internal/sockbuf"
 	"pq5g/internal/fault"
+	"pq5g/internal/ports"
 )
 
 const (
 	// Port is PFCP's UDP port.
-	Port = 8805
+	Port = ports.PFCP
 	// MaxMessage bounds a message. The library's time to parse grows with the square of the nesting.
 	MaxMessage = 8192
 )

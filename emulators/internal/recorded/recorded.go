@@ -19,6 +19,7 @@ import (
 	"github.com/gopacket/gopacket/pcapgo"
 
 	"pq5g/internal/nodeconfig"
+	"pq5g/internal/ports"
 	"pq5g/internal/testenv"
 )
 
@@ -88,7 +89,7 @@ func (c Call) N2(t testing.TB) []Message {
 				seen[string(chunk[4:])] = true
 				m, err := message.Parse(chunk[16:])
 				check(t, err)
-				all = append(all, Message{sctp.DstPort == 38412, chunk[16:], m, NAS(m)})
+				all = append(all, Message{sctp.DstPort == ports.NGAP, chunk[16:], m, NAS(m)})
 			}
 			chunks = chunks[min((length+3)&^3, len(chunks)):]
 		}

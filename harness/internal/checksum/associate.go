@@ -11,10 +11,11 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"pq5g/internal/ports"
 )
 
 const (
-	port = 38412
 	// patience bounds each call on a socket. A handshake gives up sooner, after nine tries in about three seconds.
 	patience = 15 * time.Second
 	rtoMS    = "300"
@@ -23,7 +24,7 @@ const (
 // associate opens an association, and sends a message each way.
 func (p path) associate(in enter) error {
 	var listener, dialer int
-	if err := in(server, func() (err error) { listener, err = open(p.listen, port); return err }); err != nil {
+	if err := in(server, func() (err error) { listener, err = open(p.listen, ports.NGAP); return err }); err != nil {
 		return err
 	}
 	defer unix.Close(listener)
@@ -34,7 +35,7 @@ func (p path) associate(in enter) error {
 	if err := unix.Listen(listener, 1); err != nil {
 		return os.NewSyscallError("listen", err)
 	}
-	err := unix.Connect(dialer, &unix.SockaddrInet4{Addr: p.to.As4(), Port: port})
+	err := unix.Connect(dialer, &unix.SockaddrInet4{Addr: p.to.As4(), Port: ports.NGAP})
 	if errors.Is(err, unix.EINTR) { // the handshake goes on, and accept waits for it
 		err = nil
 	}

@@ -10,14 +10,10 @@ import (
 	"pq5g/harness/internal/blueprint"
 	"pq5g/harness/internal/spec"
 	"pq5g/internal/nodeconfig"
+	"pq5g/internal/ports"
 )
 
-const (
-	nodeFile = "node.json"
-	ngapPort = 38412
-	e2apPort = 36421
-	echoPort = 7
-)
+const nodeFile = "node.json"
 
 func (p *Plan) planEmulators() error {
 	t := p.Topology
@@ -27,8 +23,8 @@ func (p *Plan) planEmulators() error {
 	if err != nil {
 		return err
 	}
-	echo := netip.AddrPortFrom(dnAddress(), echoPort)
-	amf := netip.AddrPortFrom(n2.Responder.Address, ngapPort)
+	echo := netip.AddrPortFrom(dnAddress(), ports.Echo)
+	amf := netip.AddrPortFrom(n2.Responder.Address, ports.NGAP)
 	if t.Core.Kind == spec.External {
 		amf, echo = t.Core.AMF.AddrPort(), t.Core.Echo.AddrPort()
 		suci = nodeconfig.SUCI{Scheme: t.UEs.SUCI, KeyID: t.UEs.SUCIKeyID, PublicKey: t.UEs.SUCIKey}
@@ -40,7 +36,7 @@ func (p *Plan) planEmulators() error {
 			Procedures: t.UEs.Procedures, Rate: t.UEs.Rate, HoldSeconds: t.UEs.HoldSeconds, Concurrency: t.UEs.Concurrency,
 			Echo: echo, Packets: t.UEs.Packets, PacketSize: p.UEMTU, AllowLoss: n3.LossPercent > 0,
 		}},
-		"amf": {AMF: &nodeconfig.AMF{N2: netip.AddrPortFrom(p.amfAddress(), ngapPort), Ciphering: t.NAS.Ciphering, Integrity: t.NAS.Integrity}},
+		"amf": {AMF: &nodeconfig.AMF{N2: netip.AddrPortFrom(p.amfAddress(), ports.NGAP), Ciphering: t.NAS.Ciphering, Integrity: t.NAS.Integrity}},
 		"smf": {SMF: &nodeconfig.SMF{
 			N4: n4.Initiator.Address, UPFN4: n4.Responder.Address, UPFN3: n3.Responder.Address, Pool: p.uePool(), UEMTU: p.UEMTU,
 		}},
@@ -54,7 +50,7 @@ func (p *Plan) planEmulators() error {
 	}
 	roles := append(spec.SBIRoles(), "upf", "dn", "gnb")
 	if e2 := p.Link("e2"); t.E2.Enabled {
-		ric := netip.AddrPortFrom(e2.Responder.Address, e2apPort)
+		ric := netip.AddrPortFrom(e2.Responder.Address, ports.E2APCommon)
 		configs["ric"] = nodeconfig.Node{RIC: &nodeconfig.RIC{Listen: ric, XApp: nodeconfig.XApp{PeriodMS: t.E2.PeriodMS, Control: t.E2.Control}}}
 		configs["gnb"] = nodeconfig.Node{GNB: configs["gnb"].GNB, E2: &nodeconfig.E2{
 			Local: e2.Initiator.Address, RIC: ric, Indications: t.E2.Indications, TimeoutSeconds: 60, // which allows for the guest

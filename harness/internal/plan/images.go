@@ -12,6 +12,7 @@ import (
 	"pq5g/harness/internal/free5gc"
 	"pq5g/harness/internal/spec"
 	"pq5g/internal/nodeconfig"
+	"pq5g/internal/ports"
 )
 
 // database is the node of MongoDB.
@@ -120,7 +121,7 @@ func (p *Plan) settings() (free5gc.Settings, error) {
 	t, n3, n4 := p.Topology, p.Link("n3"), p.Link("n4")
 	s := free5gc.Settings{
 		Network: t.Network, Pools: p.pools(), Ciphering: t.NAS.Ciphering, Integrity: t.NAS.Integrity,
-		N2: netip.AddrPortFrom(p.amfAddress(), ngapPort), SMFN4: n4.Initiator.Address, UPFN4: n4.Responder.Address, UPFN3: n3.Responder.Address,
+		N2: netip.AddrPortFrom(p.amfAddress(), ports.NGAP), SMFN4: n4.Initiator.Address, UPFN4: n4.Responder.Address, UPFN3: n3.Responder.Address,
 		UEMTU: p.UEMTU, DNS: dnAddress(), Database: "mongodb://" + database + ":27017", Functions: map[string]free5gc.Function{},
 	}
 	s.Network.TAC = strings.ToLower(s.Network.TAC)

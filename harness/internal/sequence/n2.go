@@ -15,6 +15,7 @@ import (
 	"github.com/free5gc/ngap/message"
 
 	"pq5g/harness/internal/dissect"
+	"pq5g/internal/ports"
 )
 
 // The procedure codes of a registration and a session's establishment, and two elements' IDs (TS 38.413 9.4.7).
@@ -28,7 +29,6 @@ const (
 	nasElement   = 38
 	ranIDElement = 85
 
-	ngapPort = 38412
 	// lastWord is how long after its last message on N2 the core may still be working for a UE.
 	lastWord = 5 * time.Second
 )
@@ -40,7 +40,7 @@ type ngapPDU struct {
 	ranID, nas []byte
 }
 
-func (p ngapPDU) uplink() bool { return p.To.Port() == ngapPort }
+func (p ngapPDU) uplink() bool { return p.To.Port() == ports.NGAP }
 
 func (p ngapPDU) gnb() netip.AddrPort {
 	if p.uplink() {

@@ -10,11 +10,7 @@ import (
 	"github.com/wmnsk/go-pfcp/message"
 
 	"pq5g/harness/internal/dissect"
-)
-
-const (
-	pfcpPort = 8805
-	gtpuPort = 2152
+	"pq5g/internal/ports"
 )
 
 type pfcpPDU struct {
@@ -32,7 +28,7 @@ func (f *follower) readN4() {
 	}
 	var all []*pfcpPDU
 	f.eachPacket("n4", func(p dissect.Packet) bool {
-		if data := p.Datagram(pfcpPort); len(data) > 0 && !p.Time.Before(f.from) && p.Time.Before(f.until) {
+		if data := p.Datagram(ports.PFCP); len(data) > 0 && !p.Time.Before(f.from) && p.Time.Before(f.until) {
 			if pdu := parsePFCP(slices.Clone(data)); pdu != nil {
 				pdu.at, all = p.Time, append(all, pdu)
 			}
@@ -167,7 +163,7 @@ func (f *follower) readN3() {
 	}{{f.uplinks[0], "gnb", "upf"}, {f.downlinks[0], "upf", "gnb"}} {
 		found := false
 		f.eachPacket("n3", func(p dissect.Packet) bool {
-			data := p.Datagram(gtpuPort)
+			data := p.Datagram(ports.GTPU)
 			isOwn := len(data) > 8 && data[1] == 0xff && binary.BigEndian.Uint32(data[4:]) == way.teid && (p.To == link.Responder.Address) == (way.to == "upf")
 			if isOwn && !found && p.Time.After(f.uplinks[0].at) {
 				found = true

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"pq5g/internal/nodeconfig"
+	"pq5g/internal/ports"
 	"pq5g/internal/strictyaml"
 )
 
@@ -111,7 +112,7 @@ func (c *checker) address(path string, a *Address, port int) {
 
 func (t *Topology) checkExternal(ck *checker) {
 	c := &t.Core
-	ck.address("core.amf", &c.AMF, 38412)
+	ck.address("core.amf", &c.AMF, ports.NGAP)
 	ck.address("core.upf", &c.UPF, noPort)
 	ck.address("core.echo", &c.Echo, 7)
 	c.checkEndpoints(ck)

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"pq5g/internal/document"
+	"pq5g/internal/ports"
 )
 
 // kinds are the NF types of TS 29.510 6.1.6.3.3 that cores deploy under their own names.
@@ -66,13 +67,13 @@ func bearer(name string, number int, protocol corev1.Protocol) string {
 	switch {
 	case tcp && (number >= 29500 && number <= 29600 || named("sbi")):
 		return document.BearerSBI
-	case number == 38412 || name == "n2" || named("ngap"):
+	case number == ports.NGAP || name == "n2" || named("ngap"):
 		return "ngap"
-	case number == 36421 || number == 37464 || named("e2ap"):
+	case number == ports.E2APCommon || number == ports.E2AP || named("e2ap"):
 		return "e2ap"
-	case number == 8805 || name == "n4" || named("pfcp"):
+	case number == ports.PFCP || name == "n4" || named("pfcp"):
 		return "pfcp"
-	case number == 2152 || name == "n3" || named("gtpu", "gtp-u"):
+	case number == ports.GTPU || name == "n3" || named("gtpu", "gtp-u"):
 		return "gtp-u"
 	case !tcp && (number == 500 || number == 4500):
 		return "ike"
