@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -128,34 +129,55 @@ func pq5g(t testing.TB) string {
 	return path
 }
 
-// startOurs gives the emulators the posture of free5GC's functions: crypto/tls, no client certificates and no OAuth2.
-func startOurs(t testing.TB, keys tlstest.Credentials, people []nodeconfig.Subscriber) *core {
-	c := newCore(t, "pq5g", 8000)
+// startCore takes the roles in theirs from a folder of free5GC's programs, and emulates the others.
+func startCore(t testing.TB, c *core, keys tlstest.Credentials, people []nodeconfig.Subscriber, theirs ...string) *core {
+	if len(theirs) > 0 {
+		c.startDatabase(t, people)
+	}
 	for _, role := range roles {
-		own := c.settings.Functions[role]
-		node := nodeconfig.Node{Schema: nodeconfig.Schema, Network: network, SBI: &nodeconfig.SBI{
-			InstanceID: own.InstanceID, FQDN: own.Name, Listen: own.Listen, NRF: view{Settings: c.settings}.NRF(),
-			TLS: nodeconfig.TLS{Stack: "go", Groups: []string{"X25519MLKEM768", "X25519"}, Certificate: keys.Cert, Key: keys.Key, CA: keys.CA},
-		}}
-		switch role {
-		case "udr":
-			node.UDR = &nodeconfig.UDR{Subscribers: people}
-		case "udm":
-			node.UDM = &nodeconfig.UDM{KeyID: 1, PrivateKey: homePrivate}
+		if slices.Contains(theirs, role) {
+			c.startTheirs(t, role, keys)
+		} else {
+			c.startOurs(t, role, keys, people)
 		}
-		text, err := json.Marshal(node)
-		check(t, err)
-		c.write(t, role+".json", text)
-		c.start(t, role, "msg=ready", pq5g(t), "emulate", role, "--config", role+".json")
 	}
 	return c
 }
 
-// startTheirs runs the programs in a folder with the files that a lab gives them.
-func startTheirs(t testing.TB, programs string, keys tlstest.Credentials, people []nodeconfig.Subscriber) *core {
-	c, family := newCore(t, "free5GC", 9000), Upstream
-	family.programs = programs
-	c.start(t, "mongod", "Waiting for connections", filepath.Join(programs, "mongod"), "--dbpath", t.TempDir(), "--bind_ip", loopback,
+// startOurs gives an emulator the posture of free5GC's functions: crypto/tls, no client certificates and no OAuth2.
+func (c *core) startOurs(t testing.TB, role string, keys tlstest.Credentials, people []nodeconfig.Subscriber) {
+	own := c.settings.Functions[role]
+	node := nodeconfig.Node{Schema: nodeconfig.Schema, Network: network, SBI: &nodeconfig.SBI{
+		InstanceID: own.InstanceID, FQDN: own.Name, Listen: own.Listen, NRF: view{Settings: c.settings}.NRF(),
+		TLS: nodeconfig.TLS{Stack: "go", Groups: []string{"X25519MLKEM768", "X25519"}, Certificate: keys.Cert, Key: keys.Key, CA: keys.CA},
+	}}
+	switch role {
+	case "udr":
+		node.UDR = &nodeconfig.UDR{Subscribers: people}
+	case "udm":
+		node.UDM = &nodeconfig.UDM{KeyID: 1, PrivateKey: homePrivate}
+	}
+	text, err := json.Marshal(node)
+	check(t, err)
+	c.write(t, role+".json", text)
+	c.start(t, role, "msg=ready", pq5g(t), "emulate", role, "--config", role+".json")
+}
+
+// programs is the folder with free5GC's nrf, ausf, udm and udr and with mongod, or empty if none is given.
+func programs(t testing.TB) string {
+	given := os.Getenv("PQ5G_FREE5GC")
+	if given == "" {
+		return ""
+	}
+	folder, err := filepath.Abs(given)
+	check(t, err)
+	return folder
+}
+
+const wantPrograms = "set PQ5G_FREE5GC to a folder with free5GC's nrf, ausf, udm and udr, and mongod"
+
+func (c *core) startDatabase(t testing.TB, people []nodeconfig.Subscriber) {
+	c.start(t, "mongod", "Waiting for connections", filepath.Join(programs(t), "mongod"), "--dbpath", t.TempDir(), "--bind_ip", loopback,
 		"--nounixsocket", "--quiet", "--slowOpSampleRate", "0", "--setParameter", "diagnosticDataCollectionEnabled=false")
 	text, err := json.Marshal(nodeconfig.Node{Schema: nodeconfig.Schema, Network: network, UDR: &nodeconfig.UDR{Subscribers: people}})
 	check(t, err)
@@ -163,13 +185,20 @@ func startTheirs(t testing.TB, programs string, keys tlstest.Credentials, people
 	if said, err := exec.Command(pq5g(t), "provision", "--config", filepath.Join(c.dir, "people.json"), "--url", c.settings.Database).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, said)
 	}
-	for _, role := range roles {
-		files, err := family.Files(role, c.settings)
-		check(t, err)
-		c.write(t, files[0].Path, []byte(files[0].Text))
-		cert, key := Credentials(role)
-		check(t, os.MkdirAll(filepath.Join(c.dir, filepath.Dir(cert)), 0o755), os.Symlink(keys.Cert, filepath.Join(c.dir, cert)), os.Symlink(keys.Key, filepath.Join(c.dir, key)))
-		c.start(t, role, Ready(role), family.Argv(role, "")...)
+}
+
+// startTheirs runs one of free5GC's functions with the files that a lab gives it.
+func (c *core) startTheirs(t testing.TB, role string, keys tlstest.Credentials) {
+	family := Upstream
+	family.programs = programs(t)
+	files, err := family.Files(role, c.settings)
+	check(t, err)
+	c.write(t, files[0].Path, []byte(files[0].Text))
+	cert, key := Credentials(role)
+	check(t, os.MkdirAll(filepath.Join(c.dir, filepath.Dir(cert)), 0o755), os.Symlink(keys.Cert, filepath.Join(c.dir, cert)), os.Symlink(keys.Key, filepath.Join(c.dir, key)))
+	ready := Ready(role)
+	if role == "udr" { // its last line is of a setting that only its own NRF sends
+		ready = "Starting server"
 	}
-	return c
+	c.start(t, role, ready, family.Argv(role, "")...)
 }
