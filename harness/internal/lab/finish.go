@@ -13,17 +13,22 @@ import (
 	"pq5g/harness/internal/runtimes"
 )
 
-// finish completes a result directory whose lab is gone, and hands it to its user. It can be tried again.
-func finish(dir results.Dir, summary results.Summary, owner host.User) error {
-	manifest, err := results.ReadJSON[results.Manifest](dir, results.ManifestFile, results.ManifestSchema)
-	if err == nil {
-		err = errors.Join(dir.DropEmptyDocuments(), dir.GatherCaptures(manifest), report.BuildWith(dir, manifest, &summary))
+// finish completes a result directory whose lab is gone, and hands it to its user. If it cannot, it turns a pass in the summary
+// into a failure. It can be tried again.
+func finish(dir results.Dir, summary *results.Summary, owner host.User) error {
+	noted := func(err error) error {
+		if err != nil && summary.Status == results.Passed {
+			summary.Status, summary.Reason = results.Failed, "its results could not be completed: "+err.Error()
+		}
+		return err
 	}
-	if err != nil && summary.Status == results.Passed {
-		summary.Status, summary.Reason = results.Failed, "its results could not be completed: "+err.Error()
+	manifest, err := results.ReadJSON[results.Manifest](dir, results.ManifestFile, results.ManifestSchema)
+	if noted(err) == nil {
+		err = noted(errors.Join(dir.DropEmptyDocuments(), dir.GatherCaptures(manifest)))
+		err = errors.Join(err, noted(report.BuildWith(dir, manifest, summary)))
 	}
 	if !host.IsFull(err) {
-		err = errors.Join(err, dir.Conclude(summary))
+		err = errors.Join(err, noted(dir.Conclude(*summary)))
 	}
 	return errors.Join(err, owner.Give(dir.Name()))
 }
@@ -80,5 +85,6 @@ func Down(ctx context.Context, r registry.Record) (*results.Summary, error) {
 	if _, unsealed := dir.Stat(results.SumsFile); left.Record().Containers != nil && (unsealed != nil || summary.Status != results.Passed) {
 		err = errors.Join(err, runtimes.Salvage(*left.Record().Containers, r.Results))
 	}
-	return summary, release(left, *summary, errors.Join(err, finish(dir, *summary, r.User)))
+	err = errors.Join(err, finish(dir, summary, r.User))
+	return summary, release(left, *summary, err)
 }

@@ -121,7 +121,7 @@ func (l *lab) complete(cause error) error {
 	l.summary.Status, l.summary.Reason = status, reason
 	l.sayf("writing the report")
 	if !host.IsFull(err) || status != results.Passed {
-		err = errors.Join(err, finish(l.dir, l.summary, host.Caller()))
+		err = errors.Join(err, finish(l.dir, &l.summary, host.Caller()))
 	}
 	if host.IsFull(err) && status == results.Passed {
 		full := host.NoRoom(l.dir.Name())

@@ -104,7 +104,7 @@ func (p Paper) runAll(ctx context.Context, s *study) error {
 		o.Out, o.Progress = s.dir.Path("raw"), p.Progress
 		began := time.Now()
 		outcome, err := s.goOn(ctx, o)
-		if s.summary.Seconds += results.SecondsSince(began); outcome == nil {
+		if s.summary.Seconds += results.SecondsSince(began); outcome == nil || err != nil && outcome.Status == results.Passed {
 			return err
 		}
 		s.couldNotRun = s.couldNotRun || fault.Of(err) == fault.CouldNotRun

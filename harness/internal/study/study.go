@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -113,7 +114,7 @@ func (s *study) runAll(ctx context.Context) error {
 		switch {
 		case host.Full(s.dir.Name()):
 			return host.NoRoom(s.dir.Name())
-		case err != nil && (ctx.Err() != nil || outcome == nil || outcome.Report == ""):
+		case err != nil && (ctx.Err() != nil || errors.Is(err, host.ErrNoRoom) || !isResult(outcome)):
 			return err
 		}
 		s.couldNotRun = s.couldNotRun || fault.Of(err) == fault.CouldNotRun
@@ -123,6 +124,15 @@ func (s *study) runAll(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// isResult reports whether a run that gave an error is a sealed result which says so. Any other is for --resume to repeat.
+func isResult(o *lab.Outcome) bool {
+	if o == nil || o.Report == "" || o.Status == results.Passed || o.Status == results.Interrupted {
+		return false
+	}
+	_, err := os.Stat(filepath.Join(o.Directory, results.SumsFile))
+	return err == nil
 }
 
 // run gives each repeat a seed of its own. With one for all, a shaped link would lose the same packets in each, and the
@@ -139,7 +149,7 @@ func (s *study) run(ctx context.Context, point results.Point) (*lab.Outcome, err
 
 func (s *study) record(step *results.Step, outcome *lab.Outcome, took float64) {
 	step.Directory, step.Seconds = path.Join("raw", filepath.Base(outcome.Directory)), took
-	step.Status, step.Result = outcome.Status, step.Directory
+	step.Status, step.Result, step.Findings = outcome.Status, step.Directory, nil
 	if outcome.Reason != "" {
 		step.Findings = []string{outcome.Reason}
 		fmt.Fprintf(s.Progress, "  %s: %.200s\n", outcome.Status, plaintext.Line(strings.SplitN(outcome.Reason, "\n", 2)[0]))
