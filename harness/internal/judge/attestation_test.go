@@ -131,3 +131,11 @@ func TestAnAlertStandsUnlessTheRunCausedIt(t *testing.T) {
 		}
 	}
 }
+
+func TestACaptureThatWasKilledSpoilsTheAttestation(t *testing.T) {
+	const killed = "the capture on gnb was killed"
+	p, m := recorded(t)
+	if step, got := Wire(p, m, nil, killed); step.Status != results.Failed || got.Attestation.Verdict != document.Fail || got.Attestation.Reason != killed {
+		t.Errorf("the step %s, and the attestation is %s: %s", step.Status, got.Attestation.Verdict, got.Attestation.Reason)
+	}
+}

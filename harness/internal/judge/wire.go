@@ -23,9 +23,12 @@ type Witnessed struct {
 // protected link in clear on the transit node. What a probe that lost packets did not see is inconclusive; what it saw counts.
 //
 // exposed counts the packets with each link's addresses that were captured on the transit node, whatever their protocol.
-// It is nil where the lab has no captures.
-func Wire(p *plan.Plan, m *results.Measured, exposed map[string]uint64) (results.Verdict, Witnessed) {
+// It is nil where the lab has no captures. faults are those of probes and captures that ended badly.
+func Wire(p *plan.Plan, m *results.Measured, exposed map[string]uint64, faults ...string) (results.Verdict, Witnessed) {
 	w := wire{plan: p, measured: m, exposed: exposed, planted: map[string]bool{}}
+	for _, fault := range faults {
+		w.failf("%s", fault)
+	}
 	w.sbiWhole, w.transitWhole = w.whole(plan.SBIWatch, m.SBI), w.whole(plan.TransitWatch, m.Transit)
 	a := results.Agreement{Schema: results.AgreementSchema, InClear: map[string]uint64{}}
 	w.join(&a)

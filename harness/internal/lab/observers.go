@@ -79,7 +79,7 @@ func (l *lab) wire(ctx context.Context) (results.Verdict, error) {
 	} else {
 		l.manifest.Unavailable = append(l.manifest.Unavailable, "signatures: they are read from the captures, which are off")
 	}
-	verdict, docs := judge.Wire(l.Plan, m, exposed)
+	verdict, docs := judge.Wire(l.Plan, m, exposed, faults...)
 	docs.Attestation.Unavailable = slices.Concat(l.manifest.Unavailable, docs.Attestation.Unavailable)
-	return withCauses(verdict, faults...), errors.Join(results.WriteJSON(l.dir, results.AgreementPath, docs.Agreement), results.WriteJSON(l.dir, results.AttestationPath, docs.Attestation))
+	return verdict, errors.Join(results.WriteJSON(l.dir, results.AgreementPath, docs.Agreement), results.WriteJSON(l.dir, results.AttestationPath, docs.Attestation))
 }
