@@ -42,6 +42,9 @@ func (p Procedure) Paced() bool {
 	return p != Reset && !p.Lasts() && p != AwaitDeregistration && p != AwaitRestart
 }
 
+// HasRate reports whether its UEs over its time say how fast the core is. The others last as long as they are made to.
+func (p Procedure) HasRate() bool { return p.Paced() || p == Reset }
+
 // DefaultProcedures are a plain call.
 func DefaultProcedures() []Procedure { return []Procedure{Register, Session, Traffic, Deregister} }
 

@@ -9,6 +9,8 @@ import (
 	"pq5g/harness/internal/results"
 	"pq5g/harness/internal/spec"
 	"pq5g/internal/document"
+	"pq5g/internal/nodeconfig"
+	"pq5g/internal/stats"
 )
 
 // Key names a metric. Name ends in its unit, and Subject is a group or a link where there are several.
@@ -50,6 +52,17 @@ type Metric struct {
 	Key
 	Samples []float64
 	Failed  int
+	// Thinned says that the samples are an even choice from more.
+	Thinned bool
+}
+
+// Describe gives no extremes of thinned samples, which may lack them.
+func (m Metric) Describe() stats.Distribution {
+	d := stats.Describe(m.Samples)
+	if m.Thinned {
+		d.Min, d.Max = nil, nil
+	}
+	return d
 }
 
 // table keeps metrics in the order in which they first came.
@@ -68,6 +81,12 @@ func (t *table) add(k Key, failed int, samples ...float64) {
 	}
 	m := &t.metrics[i]
 	m.Samples, m.Failed = append(m.Samples, samples...), m.Failed+failed
+}
+
+func (t *table) markThinned(k Key, thinned bool) {
+	if i, known := t.index[k]; known && thinned {
+		t.metrics[i].Thinned = true
+	}
 }
 
 // Metrics leaves out the times of an emulated processor.
@@ -169,10 +188,16 @@ func (t *table) call(step string, call *document.Call) {
 			t.add(leg(document.LegRegistration), 1)
 		}
 	}
+	var churn document.Phase
 	for _, p := range call.Phases {
-		if p.Procedure != "hold" && !strings.HasPrefix(p.Procedure, "await-") {
+		if procedure := nodeconfig.Procedure(p.Procedure); procedure.HasRate() {
 			t.add(Key{Step: step, Name: p.Procedure + "_per_second"}, p.Failed, p.PerSecond)
+		} else if procedure == nodeconfig.Churn {
+			churn.Seconds, churn.Failed = churn.Seconds+p.Seconds, churn.Failed+p.Failed
 		}
+	}
+	if churn.Seconds > 0 {
+		t.add(Key{Step: step, Name: "churn_per_second"}, churn.Failed, float64(call.Returns)/churn.Seconds)
 	}
 }
 
@@ -190,6 +215,7 @@ func (t *table) e2(step string, e2 *document.E2) {
 		}
 		last[l.Node] = l.MS
 	}
+	t.markThinned(loop, e2.LoopStride > 1)
 }
 
 func (t *table) bench(step, subject string, r document.BenchResult) {

@@ -22,6 +22,7 @@ func (c Condition) Metrics() []Pooled {
 			if t.add(m.Key, m.Failed, m.Samples...); len(m.Samples) > 0 {
 				medians[m.Key] = append(medians[m.Key], *stats.Summarise(m.Samples).Median)
 			}
+			t.markThinned(m.Key, m.Thinned)
 		}
 	}
 	var all []Pooled

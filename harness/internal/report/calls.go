@@ -7,6 +7,7 @@ import (
 
 	"pq5g/harness/internal/results"
 	"pq5g/internal/document"
+	"pq5g/internal/nodeconfig"
 )
 
 type callTables struct{ legs, failures, phases, samples, ues *table }
@@ -101,7 +102,11 @@ func (r run) outcomes(t callTables, from results.From[document.Call], step cell)
 		t.failures.add(step, text("leg", "Failed in", f.Leg), text("cause", "Cause", f.Cause), count("ues", "UEs", f.Count))
 	}
 	for _, p := range from.Doc.Phases {
+		var rate *float64
+		if nodeconfig.Procedure(p.Procedure).HasRate() {
+			rate = &p.PerSecond
+		}
 		t.phases.add(step, text("procedure", "Procedure", p.Procedure), count("ok", "UEs through", p.OK), count("failed", "Failed", p.Failed),
-			decimal("seconds", "Seconds", 3, r.timed(&p.Seconds)), decimal("per_second", "UEs a second", 0, r.timed(&p.PerSecond)))
+			decimal("seconds", "Seconds", 3, r.timed(&p.Seconds)), decimal("per_second", "UEs a second", 0, r.timed(rate)))
 	}
 }

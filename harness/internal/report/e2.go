@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"pq5g/internal/document"
+	"pq5g/internal/stats"
 )
 
 // e2 has the gNB's side of each call, and the RIC's side of the whole run.
@@ -24,11 +25,15 @@ func (r run) e2() section {
 		if !r.SoftwareEmulation {
 			plot.add(leg, 0, times...)
 		}
+		spread := stats.Summarise(times)
+		if doc.LoopStride > 1 { // thinned samples may lack the extremes
+			spread.Min, spread.Max = nil, nil
+		}
 		loops.add(append([]cell{
 			text("step", "", step), text("side", "", doc.Side), text("leg", "Leg", leg), count("nodes", "gNBs", len(doc.Nodes)),
 			count("indications", "Indications", doc.Indications), count("controls", "Controls", doc.Controls),
 			count("acknowledgements", "Acknowledged", doc.Acknowledgements), count("failures", "Refused", doc.Failures),
-		}, r.spread(times)...)...)
+		}, r.spreadOf(spread)...)...)
 		s.Note = fmt.Sprintf("E2AP %s, E2SM-KPM %s and E2SM-RC %s, with an indication every %d ms. Each leg is timed on one clock: "+
 			"the first at the gNB, the second at the xApp. The measurements are the gNB's own counters, as the xApp received them.",
 			doc.Versions.E2AP, doc.Versions.KPM, doc.Versions.RC, r.Topology.E2.PeriodMS)

@@ -130,7 +130,7 @@ func (s study) table18() section {
 	t, plot := &table{name: "table18"}, &figure{name: "table18", Title: "Table 18: handshake time without mutual TLS", unit: "milliseconds"}
 	for _, steps := range []string{"t18-*", "t18m-*"} {
 		var baseline *float64
-		for _, row := range []struct {
+		for i, row := range []struct {
 			group, signature               string
 			median, p95, p99, out, back, x float64
 		}{
@@ -145,7 +145,9 @@ func (s study) table18() section {
 				return s.metric(0, steps, name, observe.Pair(row.group, row.signature))
 			}
 			whole, sent, received := of("handshake_ms"), median(of("bytes_sent")), median(of("bytes_received"))
-			baseline = cmp.Or(baseline, plus(sent, received))
+			if i == 0 {
+				baseline = plus(sent, received)
+			}
 			t.add(slices.Concat(
 				[]cell{
 					flag("mutual_tls", "mTLS", steps != "t18-*"), text("group", "Group", row.group), text("signature", "Signature", row.signature),

@@ -55,7 +55,7 @@ func (s study) ueTables() []section {
 }
 
 func within(m observe.Pooled, budgetMS float64) *float64 {
-	if len(m.Samples) == 0 {
+	if len(m.Samples)+m.Failed == 0 {
 		return nil
 	}
 	quick := 0.0
@@ -75,7 +75,7 @@ func (s study) e2Tables() []section {
 			decimal("median_ms", "P50 (ms)", 2, median(steady)), decimal("p99_ms", "P99 (ms)", 2, stats.Tail(steady.Samples, 99)),
 			decimal("jitter_median_ms", "Jitter, P50 (ms)", 2, median(s.metric(i, "steady", "e2-jitter_ms", ""))),
 			count("rekeys", "Rekeys", len(s.metric(i, "across-rekey", "ike-rekey_ms", "e2").Samples)),
-			decimal("across_rekey_max_ms", "Max in the call with them (ms)", 2, stats.Summarise(rekeyed.Samples).Max))...)
+			decimal("across_rekey_max_ms", "Max in the call with them (ms)", 2, rekeyed.Describe().Max))...)
 
 		whole := s.metric(i, "set-up", "tunnel_ms", "e2")
 		if len(whole.Samples)+whole.Failed == 0 {

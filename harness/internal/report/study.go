@@ -157,7 +157,7 @@ func estimate(key, title string, places int, e *stats.Estimate) []cell {
 
 // row describes a metric of the ith condition.
 func (s study) row(i int, m observe.Pooled) []cell {
-	d, places := stats.Describe(m.Samples), placesFor(m.Key)
+	d, places := m.Describe(), placesFor(m.Key)
 	var overRuns, difference *stats.Estimate
 	if len(m.Medians) > 0 {
 		overRuns = new(stats.Mean(m.Medians))

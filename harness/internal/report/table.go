@@ -86,8 +86,9 @@ func (r run) timed(v *float64) *float64 {
 }
 
 // spread is the columns that summarise times in milliseconds.
-func (r run) spread(samples []float64) []cell {
-	s := stats.Summarise(samples)
+func (r run) spread(samples []float64) []cell { return r.spreadOf(stats.Summarise(samples)) }
+
+func (r run) spreadOf(s stats.Summary) []cell {
 	return []cell{
 		decimal("min_ms", "Min (ms)", 3, r.timed(s.Min)), decimal("median_ms", "Median (ms)", 3, r.timed(s.Median)),
 		decimal("p95_ms", "P95 (ms)", 3, r.timed(s.P95)), decimal("max_ms", "Max (ms)", 3, r.timed(s.Max)),

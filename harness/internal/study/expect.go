@@ -9,7 +9,6 @@ import (
 	"pq5g/harness/internal/observe"
 	"pq5g/harness/internal/results"
 	"pq5g/harness/internal/spec"
-	"pq5g/internal/stats"
 	"pq5g/internal/suggest"
 )
 
@@ -86,10 +85,12 @@ func checkMetric(e spec.Expectation, c observe.Condition) (failures []string, do
 			continue
 		}
 		found = true
-		d := stats.Describe(m.Samples)
+		d := m.Describe()
 		switch got := map[string]*float64{
 			"min": d.Min, "mean": d.Mean, "median": d.Median, "p75": d.P75, "p90": d.P90, "p95": d.P95, "p99": d.P99, "max": d.Max,
 		}[e.Statistic]; {
+		case got == nil && m.Thinned:
+			doubt = fmt.Errorf("the samples of %s were thinned, so its %s is unknown: make the call shorter", m.Key, e.Statistic)
 		case got == nil:
 			doubt = fmt.Errorf("%s has %d samples, too few for its %s", m.Key, d.N, e.Statistic)
 		case e.Below != nil && *got >= *e.Below, e.Above != nil && *got <= *e.Above:
