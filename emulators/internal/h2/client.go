@@ -2,6 +2,7 @@ package h2
 
 import (
 	"cmp"
+	"container/list"
 	"context"
 	"errors"
 	"fmt"
@@ -22,20 +23,22 @@ type Client struct {
 	done map[uint32]chan struct{}
 	// leaving is why no more streams begin. The connection ends with the last that it has.
 	leaving error
-	// vacancy wakes one of those who wait to begin a stream, who passes it on.
-	vacancy chan struct{}
+	// line has those who wait to begin a stream, as they came. Each is a chan struct{} that wakes the first.
+	line list.List
 	// frames counts those that have come.
 	frames uint64
 }
 
 // NewClient takes over a connection. patience is how long a write may take.
 func NewClient(transport net.Conn, patience time.Duration) *Client {
-	c := &Client{nextID: 1, done: map[uint32]chan struct{}{}, vacancy: make(chan struct{}, 1)}
+	c := &Client{nextID: 1, done: map[uint32]chan struct{}{}}
 	c.queued = buffer(http2.ClientPreface)
 	c.open(transport, c, patience, http2.Setting{ID: http2.SettingEnablePush})
 	c.tasks.Go(func() {
-		defer c.offerVacancy()
 		c.read(func() { c.frames++ })
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.offerVacancy()
 	})
 	return c
 }
@@ -78,7 +81,7 @@ func (c *Client) Do(ctx context.Context, request Message) (int, Message, error) 
 	}
 	defer c.finish(s)
 
-	heard := c.frames
+	heard, began := c.frames, time.Now()
 	c.queueHeaders(s.id, request)
 	err := c.queueBody(ctx, s, request.Body)
 	if err == nil {
@@ -91,7 +94,8 @@ func (c *Client) Do(ctx context.Context, request Message) (int, Message, error) 
 		c.mu.Lock()
 	}
 	failure := cmp.Or(s.err, ctx.Err())
-	if errors.Is(failure, context.DeadlineExceeded) && c.frames == heard && c.leaving == nil { // TCP may take minutes to notice
+	// TCP may take minutes to notice. A handler's request is cancelled, and not timed out, if its caller gives up first.
+	if c.frames == heard && c.leaving == nil && (errors.Is(failure, context.DeadlineExceeded) || failure != nil && time.Since(began) > c.patience/4) {
 		c.leaving = errors.New("the HTTP/2 connection has gone silent")
 	}
 	if err != nil || !s.ended {
@@ -105,7 +109,13 @@ func (c *Client) Do(ctx context.Context, request Message) (int, Message, error) 
 }
 
 func (c *Client) awaitVacancy(ctx context.Context) error {
-	defer c.offerVacancy()
+	var place *list.Element
+	defer func() {
+		if place != nil {
+			c.line.Remove(place)
+			c.offerVacancy()
+		}
+	}()
 	for {
 		switch {
 		case c.err != nil:
@@ -114,10 +124,14 @@ func (c *Client) awaitVacancy(ctx context.Context) error {
 			return c.leaving
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case uint32(len(c.streams)) >= c.peerStreams:
+		case uint32(len(c.streams)) >= c.peerStreams || c.line.Front() != place:
+			if place == nil {
+				place = c.line.PushBack(make(chan struct{}, 1))
+			}
+			turn := place.Value.(chan struct{})
 			c.mu.Unlock()
 			select {
-			case <-c.vacancy:
+			case <-turn:
 			case <-ctx.Done():
 			}
 			c.mu.Lock()
@@ -130,9 +144,11 @@ func (c *Client) awaitVacancy(ctx context.Context) error {
 }
 
 func (c *Client) offerVacancy() {
-	select {
-	case c.vacancy <- struct{}{}:
-	default:
+	if first := c.line.Front(); first != nil {
+		select {
+		case first.Value.(chan struct{}) <- struct{}{}:
+		default:
+		}
 	}
 }
 

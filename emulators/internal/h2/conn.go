@@ -25,6 +25,8 @@ const (
 	// maxStreams is how many requests a server takes at once on a connection, and maxBodies how many bytes of them.
 	maxStreams = 1000
 	maxBodies  = 16 * MaxBody
+	// maxHandlers also counts those of streams that were reset, so that a flood of resets is bounded.
+	maxHandlers = 4 * maxStreams
 	// window is what a peer may send ahead, on the connection and on each stream. All of it is read at once.
 	window = 16 << 20
 

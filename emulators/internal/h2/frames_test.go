@@ -92,10 +92,17 @@ func TestServerAnswersOddFrames(t *testing.T) {
 		{"an even stream", "goaway PROTOCOL_ERROR", func(s script) { s.headers(2, true, root...) }},
 		{"a bad setting", "goaway PROTOCOL_ERROR", func(s script) { _ = s.WriteSettings(http2.Setting{ID: http2.SettingMaxFrameSize, Val: 1}) }},
 		{"bad HPACK", "goaway COMPRESSION_ERROR", func(s script) { _ = s.WriteRawFrame(http2.FrameHeaders, http2.FlagHeadersEndHeaders, 1, []byte{0xfe}) }},
-		{"streams that are reset while their handlers run", fmt.Sprint("reset ", 2*maxStreams+1, " REFUSED_STREAM"), func(s script) {
-			for i := range uint32(maxStreams + 1) {
+		{"streams that are reset while their handlers run", fmt.Sprint("reset ", 2*maxHandlers+1, " REFUSED_STREAM"), func(s script) {
+			for i := range uint32(maxHandlers + 1) {
 				s.headers(2*i+1, true, held...)
 				_ = s.WriteRSTStream(2*i+1, http2.ErrCodeCancel)
+			}
+		}},
+		{"a reset makes room for one more stream", fmt.Sprint("reset ", 2*maxStreams+3, " REFUSED_STREAM"), func(s script) {
+			for i := range uint32(maxStreams + 2) {
+				if s.headers(2*i+1, true, held...); i == maxStreams-1 {
+					_ = s.WriteRSTStream(1, http2.ErrCodeCancel)
+				}
 			}
 		}},
 		{"more bodies than are held", fmt.Sprint("reset ", 2*maxBodies/MaxBody+1, " REFUSED_STREAM"), func(s script) {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -240,11 +241,49 @@ func TestALostConnectionFailsThoseWhoWait(t *testing.T) {
 }
 
 func TestASilentConnectionIsGivenUp(t *testing.T) {
-	near, _ := pair(t)
-	c := dial(t, near)
-	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
-	defer cancel()
-	if _, _, err := c.Do(ctx, post("/", nil)); !errors.Is(err, context.DeadlineExceeded) || c.Usable() {
-		t.Errorf("%v; usable: %t", err, c.Usable())
-	}
+	synctest.Test(t, func(t *testing.T) {
+		for _, c := range []struct {
+			limit, cancelled time.Duration
+			usable           bool
+		}{{time.Second, time.Hour, false}, {time.Hour, time.Second, true}, {time.Hour, patience / 2, false}} {
+			near, far := net.Pipe()
+			go func() { _, _ = io.Copy(io.Discard, far) }()
+			client := dial(t, near)
+			ctx, cancel := context.WithTimeout(t.Context(), c.limit)
+			time.AfterFunc(c.cancelled, cancel)
+			if _, _, err := client.Do(ctx, post("/", nil)); err == nil || !errors.Is(err, ctx.Err()) || client.Usable() != c.usable {
+				t.Errorf("%+v: %v; usable: %t", c, err, client.Usable())
+			}
+		}
+	})
+}
+
+func TestThoseWhoWaitBeginInTheirOrder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		near, far := net.Pipe()
+		arrived, proceed := make(chan string, 2*maxStreams), make(chan struct{})
+		go Serve(t.Context(), far, patience, func(ctx context.Context, m Message) Message {
+			arrived <- m.Get(":path")
+			select {
+			case <-proceed:
+			case <-ctx.Done():
+			}
+			return Message{Fields: []Field{{Name: ":status", Value: "200"}}}
+		})
+		c := dial(t, near)
+		const all = maxStreams + 20
+		for i := range all {
+			go func() { _, _, _ = c.Do(t.Context(), post(fmt.Sprint("/", i), nil)) }()
+			synctest.Wait()
+		}
+		for i := range all {
+			if i >= maxStreams {
+				proceed <- struct{}{}
+			}
+			if got := <-arrived; got != fmt.Sprint("/", i) {
+				t.Fatalf("request %s came as number %d", got, i)
+			}
+			synctest.Wait()
+		}
+	})
 }

@@ -23,6 +23,8 @@ type server struct {
 	lastID  uint32
 	// bodies counts the bytes of the requests that are held.
 	bodies int
+	// abandoned counts the streams that were reset, and whose handlers have yet to return.
+	abandoned int
 	// stop has for each stream what ends the wait for its request, and later what ends its handler.
 	stop  map[uint32]func()
 	heard time.Time
@@ -73,7 +75,7 @@ func (c *server) begin(f *http2.MetaHeadersFrame) (*stream, error) {
 	}
 	c.lastID = id
 	switch {
-	case len(c.streams) >= maxStreams: // a stream that is reset counts until its handler has returned
+	case len(c.streams)-c.abandoned >= maxStreams || len(c.streams) >= maxHandlers: // RFC 9113 5.1.2
 		return nil, http2.StreamError{StreamID: id, Code: http2.ErrCodeRefusedStream}
 	case f.Truncated:
 		c.queueHeaders(id, Message{Fields: []Field{{Name: ":status", Value: "431"}}})
@@ -165,14 +167,18 @@ func (c *server) answer(ctx context.Context, s *stream, m Message) {
 func (c *server) forget(s *stream) {
 	delete(c.streams, s.id)
 	delete(c.stop, s.id)
-	c.bodies -= len(s.in.Body)
+	if c.bodies -= len(s.in.Body); s.received && s.err != nil {
+		c.abandoned--
+	}
 }
 
 func (c *server) abandon(s *stream) {
 	if stop := c.stop[s.id]; stop != nil {
 		stop()
 	}
-	if !s.received {
+	if s.received {
+		c.abandoned++
+	} else {
 		c.forget(s)
 	}
 }
