@@ -136,7 +136,7 @@ func TestEachGNBReportsItsOwnUEsAndSessions(t *testing.T) {
 	l.start().up("ric")
 	c := l.nodes["gnb"].GNB
 	c.Count, c.Procedures = 2, []nodeconfig.Procedure{nodeconfig.Register, nodeconfig.Session, nodeconfig.Hold}
-	c.HoldSeconds = 0.3
+	c.HoldSeconds = 1.5
 	for i, node := range l.succeed().E2.Nodes {
 		one := &document.E2{Nodes: []document.E2Node{node}}
 		_, ues := measured(one, "RRC.ConnMax")

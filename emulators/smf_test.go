@@ -12,7 +12,7 @@ import (
 	"pq5g/internal/nodeconfig"
 )
 
-// The field report "sessions fail when the UPF starts late". A UPF that restarts is late again.
+// Sessions must work when the UPF starts late. A UPF that restarts is late again.
 func TestSessionsWithAUPFThatStartsLate(t *testing.T) {
 	l := newLab(t, 2)
 	nstest.AddAddress(t, l.nodes["dn"].DN.Echo.Addr())

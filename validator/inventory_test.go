@@ -118,11 +118,13 @@ func TestSlowServerGetsMoreTime(t *testing.T) {
 	healthy := own(posture(tlstest.NewCredentials(t, "ML-DSA-65"), "X25519MLKEM768"))
 	var busy sync.Mutex
 	var waiting, most atomic.Int32
+	var first sync.Once
 	address := tlstest.Serve(t, func(ctx context.Context, conn net.Conn) {
 		n := waiting.Add(1)
 		busy.Lock()
 		defer busy.Unlock()
 		most.Store(max(most.Load(), n))
+		first.Do(func() { time.Sleep(160 * time.Millisecond) }) // which earns far more time than the rest need
 		time.Sleep(40 * time.Millisecond)
 		waiting.Add(-1)
 		healthy(ctx, conn)
