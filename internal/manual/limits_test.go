@@ -19,6 +19,9 @@ func TestLimitsAreTheCodes(t *testing.T) {
 		"Repeats":                          "harness/internal/spec/sweep.go MaxRepeats",
 		"gNBs in one process":              "internal/nodeconfig/procedures.go MaxGNBs",
 		"Subscribers in a range":           "internal/subscribers/subscribers.go MaxRange",
+		"UEs a second":                     "emulators/internal/gnb/config.go maxRate",
+		"UEs at once":                      "emulators/internal/gnb/config.go maxAtOnce",
+		"Packets of one UE":                "emulators/internal/n3/echo.go MaxPackets",
 
 		"Handshakes of one group and signature": "validator/bench.go maxCount",
 		"Handshakes at once":                    "validator/bench.go maxWorkers",
