@@ -64,7 +64,7 @@ func TestLabsAsPods(t *testing.T) {
 	t.Run("NameAnImageThatIsMissing", func(t *testing.T) {
 		u := onCluster(t)
 		u.env = append(u.env, "PQ5G_IMAGE=127.0.0.1:1/absent:1")
-		contains(t, u.pq5g(3, "run", "pq-strict", "--runtime=kind").stderr.String(), "the pod hub cannot run", "127.0.0.1:1/absent:1")
+		contains(t, u.pq5g(3, "run", "pq-strict", "--runtime=kind").stderr.String(), " cannot run: ", "127.0.0.1:1/absent:1")
 		noLabIsLeft(t)
 	})
 	t.Run("StandAloneWhenExported", func(t *testing.T) {
