@@ -84,6 +84,9 @@ func TestGuestRunsEveryTopology(t *testing.T) {
 	check(t, err)
 	for _, file := range files {
 		topology := strings.TrimSuffix(file, ".yaml")
+		if strings.HasSuffix(topology, "-real") { // their cores are published images
+			continue
+		}
 		t.Run(topology, func(t *testing.T) {
 			r := newGuestUser(t).runsInGuest(topology)
 			if topology != "free5gc" {

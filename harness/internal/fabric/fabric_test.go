@@ -115,14 +115,32 @@ func (e ends) cross(t testing.TB, from, size int) time.Duration {
 	return time.Since(start)
 }
 
+// onOneCPU keeps a goroutine, for good, on the first CPU that it may use. A veth hands a frame to the backlog of whichever CPU
+// took it from netem, so the frames of two CPUs can pass each other.
+func onOneCPU(t testing.TB) {
+	runtime.LockOSThread()
+	var allowed, first unix.CPUSet
+	err := unix.SchedGetaffinity(0, &allowed)
+	for cpu := 0; err == nil && first.Count() == 0; cpu++ {
+		if allowed.IsSet(cpu) {
+			first.Set(cpu)
+		}
+	}
+	if err := errors.Join(err, unix.SchedSetaffinity(0, &first)); err != nil {
+		t.Error(err)
+	}
+}
+
 // burst sends frames at once, and returns the numbers of those that arrive. A marker, repeated until it arrives, ends them.
 func (e ends) burst(t *testing.T, from, count int) (arrived []int) {
+	onOneCPU(t)
 	for i := range count {
 		e.send(t, from, i, 100)
 	}
 	done, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(stopped)
+		onOneCPU(t)
 		for ticks := time.Tick(20 * time.Millisecond); ; {
 			select {
 			case <-done:
