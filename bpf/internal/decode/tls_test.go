@@ -247,18 +247,24 @@ func FuzzTLS(f *testing.F) {
 		flights := wiretest.Handshake(client, server)
 		f.Add(flights[0].Data, flights[1].Data, uint8(100))
 	}
-	f.Fuzz(fuzztest.Bounded(func(t *testing.T, client, server []byte, size uint8) {
+	f.Fuzz(func(t *testing.T, client, server []byte, size uint8) {
 		flights := []wiretest.Flight{{Data: client}, {FromServer: true, Data: server}}
 		c := plain
 		c.SegmentSize = 1 + int(size)
 		for _, c.Disorder = range []*rand.Rand{nil, rand.New(rand.NewPCG(uint64(size), 0))} {
-			for _, s := range slices.Concat(decodeIP(c.Packets(flights)).sessions, decodeSigned(c.Packets(flights), secrets{}).sessions) {
+			// Making a packet of each byte allocates more than decoding them, and so is left out of the bound.
+			frames := rawFrames(c.Packets(flights))
+			var sessions []document.Session
+			fuzztest.Within(t, len(client)+len(server), func() {
+				sessions = slices.Concat(decodeFrames(frames).sessions, decodeFrames(frames, func(d *Decoder) { d.ReadSignatures(secrets{}) }).sessions)
+			})
+			for _, s := range sessions {
 				if s.PostQuantum != nil && *s.PostQuantum && s.ServerShareSize < 768 {
 					t.Fatalf("post-quantum without room for a ciphertext: %+v", s)
 				}
 			}
 		}
-	}))
+	})
 }
 
 func BenchmarkHandshake(b *testing.B) {
