@@ -134,10 +134,13 @@ func BenchmarkCompare(b *testing.B) {
 		u.pq5g(0, "run", "pq-strict", experiment, fmt.Sprint("--set=links.n2.delay_ms=", delay))
 		return u.latest().dir
 	}
+	var slow string
 	alarms := func(before, after string) float64 {
 		out, err := u.command("compare", before, after).Output()
 		if err != nil {
-			contains(b, string(out), "regression  ")
+			if contains(b, string(out), "regression  "); after != slow {
+				b.Logf("a false alarm:\n%s", out)
+			}
 			return 1
 		}
 		return 0
@@ -145,7 +148,8 @@ func BenchmarkCompare(b *testing.B) {
 	var identical, slowed float64
 	for b.Loop() {
 		identical, slowed = 0, 0
-		before, slow := run(10), run(13)
+		before := run(10)
+		slow = run(13)
 		for range pairs {
 			after := run(10)
 			identical, slowed, before = identical+alarms(before, after), slowed+alarms(after, slow), after

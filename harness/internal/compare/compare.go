@@ -207,6 +207,7 @@ func (c *Comparison) timings(all []timed) {
 		c.warnf("%d timings were not compared, since their noise is unknown: run both sides with --repeats %d or more", len(all)-len(judged), minRuns)
 	}
 	percent := func(logRatio float64) float64 { return 100 * math.Expm1(logRatio) }
+	c.warnOfDrift(judged)
 	doubtful := 0
 	for _, t := range judged {
 		before, after := logarithms(t.before.Medians), logarithms(t.after.Medians)
@@ -231,6 +232,23 @@ func (c *Comparison) timings(all []timed) {
 	}
 	if doubtful > 0 {
 		c.warnf("%d timings moved by more than the threshold, but not by more than their noise: more repeats would tell", doubtful)
+	}
+}
+
+// warnOfDrift takes the client's key generation, in which the core has no part, as a measure of the host's speed.
+func (c *Comparison) warnOfDrift(judged []timed) {
+	const notable = 0.1
+	var moves []float64
+	for _, t := range judged {
+		if t.before.Name == "keygen_us" && t.before.Subject == t.after.Subject {
+			moves = append(moves, stats.Mean(logarithms(t.after.Medians)).Value-stats.Mean(logarithms(t.before.Medians)).Value)
+		}
+	}
+	if len(moves) == 0 {
+		return
+	}
+	if move := stats.Mean(moves).Value; math.Abs(move) > math.Log1p(notable) {
+		c.warnf("pq5g's own time to generate keys moved by %+.0f%%: the host's speed or pq5g has changed, and other timings may have moved with it", 100*math.Expm1(move))
 	}
 }
 

@@ -63,6 +63,18 @@ func TestATimingMustExceedBothNoiseAndThreshold(t *testing.T) {
 	}
 }
 
+func TestAHostThatChangedItsSpeedIsNamed(t *testing.T) {
+	keygen := func(group string, us float64) *observe.Set {
+		run := observe.Run{Metrics: []observe.Metric{{Key: observe.Key{Step: "bench", Name: "keygen_us", Subject: group}, Samples: []float64{us}}}}
+		return setOf(run, run, run)
+	}
+	for after, want := range map[*observe.Set]string{keygen("A", 115): "by +15%", keygen("A", 85): "by -15%", keygen("A", 105): "", keygen("B", 115): ""} {
+		if got := strings.Join(Of(keygen("A", 100), after, 20).Warnings, "\n"); !strings.Contains(got, want) || (got == "") != (want == "") {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestNoiseAloneSeldomRaisesAnAlarm(t *testing.T) {
 	const pairs = 300
 	random, alarms := rand.New(rand.NewPCG(3, 4)), 0
