@@ -42,6 +42,9 @@ type Client struct {
 	mu      sync.Mutex
 	waiting map[transaction]chan pfcp.Message
 	current *association // which may be yet to be set up
+
+	// sending keeps the requests of one association before those of the next.
+	sending sync.Mutex
 }
 
 // Start sets up an association (TS 29.244 6.2.6). It asks until the UPF answers or ctx ends, since the UPF may start

@@ -91,7 +91,7 @@ func (c *Client) exchange(ctx context.Context, a *association, r retry, m pfcp.M
 	var sendErr error
 	for attempt := 0; r.attempts == 0 || attempt < r.attempts; attempt++ {
 		// A tunnel that is not up yet refuses the datagram, which is then as good as lost.
-		_, sendErr = c.conn.WriteToUDPAddrPort(datagram, netip.AddrPortFrom(c.UPF, pfcp.Port))
+		sendErr = c.sendWithin(a, datagram)
 		select {
 		case answer := <-response:
 			return answer.IEs, nil
@@ -103,6 +103,18 @@ func (c *Client) exchange(ctx context.Context, a *association, r retry, m pfcp.M
 		}
 	}
 	return nil, unanswered(fmt.Errorf("gave up after %d attempts", r.attempts), sendErr)
+}
+
+// sendWithin sends nothing once the association has ended. A request that came behind the next one's set-up would be accepted,
+// and its session, of which the client knows nothing, would stand in the way of its own repetition.
+func (c *Client) sendWithin(a *association, datagram []byte) error {
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	if err := context.Cause(a.life); err != nil {
+		return err
+	}
+	_, err := c.conn.WriteToUDPAddrPort(datagram, netip.AddrPortFrom(c.UPF, pfcp.Port))
+	return err
 }
 
 // request returns the IEs of a response that accepts the request.
